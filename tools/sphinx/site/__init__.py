@@ -1,5 +1,6 @@
 """Sphinx extension: what the web pages need beyond the theme's defaults."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,8 @@ def finish_page(
 
 
 def setup(app: Sphinx) -> None:
+    # Pages are trees of a great many objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
     app.setup_extension("tools.sphinx.checks")
     app.add_config_value("main_path", [], "html")
     app.connect("config-inited", configure)

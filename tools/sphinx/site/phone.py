@@ -18,11 +18,13 @@ NARROW_SCREEN = "(max-width: 700px)"
 def offer_narrow_figures(app: Sphinx, page: str, body: BeautifulSoup) -> None:
     source = Path(app.env.doc2path(page))
     cells = nbformat.read(source, as_version=4).cells if source.suffix == ".ipynb" else []
+    figures = {figure.get("id"): figure for figure in body.find_all("figure")}
     for cell in cells:
         name = cell.metadata.get("mystnb", {}).get("figure", {}).get("name")
         outputs = cell.get("outputs", []) if name else []
         layouts = [each for output in outputs for each in output.metadata.get("phone", [])]
-        for image, layout in zip(body.select(f"figure#{name} img"), layouts, strict=False):
+        images = figures[name].select("img") if layouts else []
+        for image, layout in zip(images, layouts, strict=False):
             png = base64.b64decode(layout["png"])
             address = f"_images/{hashlib.sha256(png).hexdigest()}.png"
             (app.outdir / address).parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Keep the caller's torch modes, and cuDNN's shortcuts, out of a measurement."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -30,7 +31,9 @@ class _ExactCudnn:
                     ("benchmark", cudnn.benchmark, False),
                 ]:
                     self._restore.callback(setattr, cudnn, name, before)
-                    setattr(cudnn, name, value)
+                    # Torch 2.9.0 warns of the first use of allow_tf32.
+                    with warnings.catch_warnings(action="ignore"):
+                        setattr(cudnn, name, value)
             self._users += 1
 
     def __exit__(self, *error: object) -> None:

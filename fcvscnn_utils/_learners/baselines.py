@@ -35,8 +35,9 @@ def max_margin(phi: ArrayLike, y: ArrayLike) -> np.ndarray:
     phi, y = np.asarray(phi, dtype=float), np.asarray(y)
     if phi.ndim != 2 or y.shape != phi.shape[:1] or not len(y) or not np.isin(y, (1, -1)).all():
         raise ValueError("phi must have a row for each label in y, and each label must be 1 or -1")
-    signed = y[:, None] * phi
-    system = np.vstack([signed.T, np.ones(len(y))])
+    signed = np.asarray_chkfinite(y[:, None] * phi)
+    # The solver's tolerance is absolute in some versions of SciPy.
+    system = np.vstack([signed.T / (np.abs(signed).max() or 1), np.ones(len(y))])
     weights, _ = optimize.nnls(system, np.eye(len(system))[-1])
     direction = weights @ signed
     least = (signed @ direction).min()

@@ -39,7 +39,7 @@ def test_stored_rows_are_the_learning_curve_with_its_provenance(path):
     first = rows.iloc[0]
     assert (first.width, first.d, first.seed, first.test_size) == (8, 2, 0, 50)
     assert first.device.split()[0] in {"cpu", "cuda", "mps"}
-    assert f"torch {torch.__version__}" in first.versions
+    assert f"torch {torch.__version__.partition('+')[0]}" in first.versions
 
 
 def test_format_version_1_still_opens():

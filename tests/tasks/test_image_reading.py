@@ -101,7 +101,9 @@ def test_sixteen_bit_channels_that_pillow_would_garble(folder):
 @pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
 def test_sixteen_bit_gray_images_are_counted_one_by_one(folder, suffix):
     for index, image in enumerate(CLEAN[:3, :, :, 0]):
-        Image.fromarray((image | 1).astype(np.uint16) * 257).save(folder / f"gray{index}.{suffix}")
+        # Older versions of Pillow write a 16-bit PGM only from int32.
+        levels = (image | 1).astype(np.int32 if suffix == "pgm" else np.uint16) * 257
+        Image.fromarray(levels).save(folder / f"gray{index}.{suffix}")
     with pytest.warns(UserWarning, match="3 of the 11 images"):
         assert_same_task(folder)
 

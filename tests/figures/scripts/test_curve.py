@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import trapezoid
 
 import fcvscnn_utils as fc
 
@@ -18,7 +19,7 @@ def test_the_density_has_the_moments_of_signal_plus_noise(script):
         NOISES, script("curve", "noises.map(spectrum)", noises=NOISES), strict=True
     ):
         value, density = (np.array([cell[key] for cell in cells]) for key in ("value", "density"))
-        moments = [2 * np.trapezoid(density * value**power, value) for power in (0, 2, 4)]
+        moments = [2 * trapezoid(density * value**power, value) for power in (0, 2, 4)]
         assert moments == pytest.approx([1, 1 + noise, 1 + 4 * noise + 2 * noise**2], rel=2e-3)
 
 

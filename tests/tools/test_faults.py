@@ -2,6 +2,8 @@
 
 import ast
 import shutil
+import subprocess
+import sys
 
 import nbformat
 import pytest
@@ -18,11 +20,14 @@ def test_a_fault_has_one_place_and_compiles_to_other_code(fault):
     assert ast.dump(ast.parse(fault.planted_in(source))) != ast.dump(ast.parse(source))
     compile(fault.planted_in(source), fault.module, "exec")
 
-    if fault.beyond_book:
-        file, test = fault.catcher.split("::")
-        assert f"def {test.partition('[')[0]}(" in (ROOT / file).read_text(encoding="utf-8")
-    else:
-        assert (ROOT / "chapters" / f"{fault.catcher}.ipynb").exists()
+    assert fault.beyond_book or (ROOT / "chapters" / f"{fault.catcher}.ipynb").exists()
+
+
+def test_the_package_tests_that_faults_name_exist():
+    named = [fault.catcher for fault in FAULTS if fault.beyond_book]
+    command = [sys.executable, "-m", "pytest", "--collect-only", "--quiet", *named]
+    found = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    assert found.returncode == 0, found.stdout + found.stderr
 
 
 def test_each_fault_has_a_name_of_its_own():

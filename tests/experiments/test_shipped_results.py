@@ -7,10 +7,7 @@ from fcvscnn_utils._measure import results_file
 
 EXPERIMENTS = experiments()
 # No results of these ship, and no chapter draws on them.
-NOT_RUN = {name for name in EXPERIMENTS if EXPERIMENTS[name].needs_gpu} | {
-    "cifar_scrambled",
-    "fashion_scrambled",
-}
+NOT_RUN = {name for name in EXPERIMENTS if EXPERIMENTS[name].needs_gpu}
 SHIPPED = [name for name in EXPERIMENTS if name not in NOT_RUN]
 
 

@@ -23,7 +23,8 @@ import fcvscnn_utils as fc
 
 TASK = fc.QuadraticTask(2)
 
-pytestmark = pytest.mark.filterwarnings("error")
+# scikit-learn 1.6 passes SciPy an option that 1.16 deprecates.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:scipy.optimize:DeprecationWarning")
 
 
 class Rare:

@@ -20,7 +20,8 @@ Y = np.repeat([0, 1, 2], 20)
 WORDS = np.array(["ant", "bee", "cow"])[Y]
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 
-pytestmark = pytest.mark.filterwarnings("error")
+# scikit-learn 1.6 passes SciPy an option that 1.16 deprecates.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:scipy.optimize:DeprecationWarning")
 
 
 def everything(task):

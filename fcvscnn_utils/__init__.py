@@ -11,11 +11,12 @@ from ._learners.message_passing import MessagePassing
 from ._learners.patch_recipes import patch_recipe
 from ._learners.recipe import Recipe
 from ._learners.stacked.networks import Convolutional, FullyConnected
-from ._measure.complexity import SampleComplexity, sample_complexity
+from ._measure.complexity import SampleComplexity
 from ._measure.curves import learning_curve
-from ._measure.power_law import Scaling, scaling
+from ._measure.power_law import Scaling
 from ._measure.ratio import data_ratio
 from ._measure.results_file import load_results
+from ._measure.search import sample_complexity, scaling
 from ._tasks.data import DataTask
 from ._tasks.finite import AxisTask, PairTask
 from ._tasks.quadratic import PatchTask, QuadraticTask

@@ -1,24 +1,14 @@
 """How many samples a learner needs, with an interval."""
 
 import math
-from concurrent.futures import Executor
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import pandas as pd
 
-from .._core import checks, doubts
-from .._core.doubts import doubt
-from .._core.progress import progress
-from .._core.protocols import Task
-from .._learners.estimator import Estimator
-from .._tasks.data import DataTask
+from .._core import checks
 from .evidence import Evidence, check_curve
-from .store import Address
-from .sweep import Sweep, check_trials
-from .trials import TEST_SIZE
 
-TRIALS, MAX_N, LOOK_AHEAD = 32, 30_000, 8
 # The scan starts at a size that most learners accept, and goes lower only if it has to.
 FIRST_SIZE = 16
 # Small sizes are cheap, so the scan always goes this far, however early the curve dips.
@@ -123,134 +113,24 @@ def _next_measurement(
 
 
 @dataclass(frozen=True)
-class Search:
-    """The arguments of `sample_complexity`."""
+class Scan:
+    """Where a search measures next, and what it concludes."""
 
-    learner: Any
-    task: Task
     eps: float
-    seed: int
-    _: KW_ONLY
-    trials: int = TRIALS
-    min_n: int | None = None
-    max_n: int = MAX_N
-    look_ahead: int = LOOK_AHEAD
-    test_size: int = TEST_SIZE
-    executor: Executor | None = None
+    trials: int
+    look_ahead: int
+    min_n: int
+    max_n: int
 
-    def _sweep(self) -> Sweep:
-        max_n = checks.integer("max_n", self.max_n)
-        return Sweep(self.learner, self.task, max_n, self.seed, self.test_size, self.executor)
+    def _evidence(self, curve: pd.DataFrame) -> Evidence:
+        return Evidence(curve, self.eps, int((curve["n"].value_counts() >= self.trials).sum()))
 
-    def verify(self, store: Address, replay: bool, d: int) -> None:
-        with self._sweep().running(store, replay, d):
-            pass
+    def next_step(self, curve: pd.DataFrame) -> tuple[int, int] | None:
+        """A size and the number of trials to bring it to; None when done."""
+        if curve.empty:
+            return min(max(FIRST_SIZE, self.min_n), self.max_n), SCAN_TRIALS
+        limits = self.trials, self.look_ahead, self.min_n, self.max_n
+        return _next_measurement(self._evidence(curve), *limits)
 
-    def run(self, store: Address | None, replay: bool, d: int | None = None) -> SampleComplexity:
-        sweep, max_n = self._sweep(), self.max_n
-        eps = checks.number("eps", self.eps, 0, 1 - 1 / sweep.source.classes)
-        if isinstance(data := sweep.source.task, DataTask) and eps >= data.majority_error:
-            doubt(
-                f"always predicting the commonest class errs {data.majority_error:.3f}, so eps = "
-                f"{eps:g} can be reached without learning from the inputs"
-            )
-        trials = max(checks.integer("trials", self.trials, least=8), math.ceil(4 / eps))
-        check_trials(trials, f"a search with trials = {self.trials:,} and eps = {eps:g}")
-        look_ahead = checks.integer("look_ahead", self.look_ahead, least=2)
-        least = sweep.learner.least_size if isinstance(sweep.learner, Estimator) else 1
-        min_n = least if self.min_n is None else checks.integer("min_n", self.min_n)
-        rows = sweep.source.train_rows or math.inf
-        limit_name = "max_n" if max_n <= rows else "the end of the data, n"
-        max_n = int(min(max_n, rows))
-        if min_n > max_n:
-            raise ValueError(f"min_n = {min_n} lies beyond {limit_name} = {max_n}")
-
-        step: tuple[int, int] | None = (min(max(FIRST_SIZE, min_n), max_n), SCAN_TRIALS)
-        with (
-            progress("sample complexity", None, "trial") as advance,
-            sweep.running(store, replay, d),
-        ):
-            while step is not None:
-                n, count = step
-                try:
-                    sweep.measure([n], count, advance)
-                except Exception as error:
-                    if n <= FIRST_SIZE:
-                        error.add_note("If the learner needs more examples than that, set min_n.")
-                    raise
-                curve = sweep.curve()
-                evidence = Evidence(
-                    curve, eps, tests=int((curve["n"].value_counts() >= trials).sum())
-                )
-                step = _next_measurement(evidence, trials, look_ahead, min_n, max_n)
-            return SampleComplexity(*_interval(evidence, min_n, limit_name), curve)
-
-
-@doubts.collected()
-def sample_complexity(
-    learner: Any,
-    task: Task,
-    eps: float = 0.25,
-    seed: int = 0,
-    *,
-    trials: int = TRIALS,
-    min_n: int | None = None,
-    max_n: int = MAX_N,
-    look_ahead: int = LOOK_AHEAD,
-    test_size: int = TEST_SIZE,
-    executor: Executor | None = None,
-    store: Address | None = None,
-    replay: bool = True,
-) -> SampleComplexity:
-    r"""Search for the size from which on a learner's mean error stays at most ``eps``.
-
-    Sizes grow by factors of :math:`\sqrt2` until the error has stayed below ``eps`` for a long
-    stretch, so that a curve that dips and comes back is not taken at its first crossing. Then
-    both ends of the interval are narrowed by bisection. They rest on t-tests with a Bonferroni
-    correction, so the interval errs on the wide side. A rise in the curve that falls between two
-    measured sizes, or beyond ``checked_to``, cannot be seen.
-
-    Args:
-        learner: As for :func:`learning_curve`.
-        task: As for :func:`learning_curve`.
-        eps: The mean error to reach, above 0 and below that of guessing: 1/2 for two classes,
-            and 0.9 for ten.
-        seed: Fixes all samples and starting weights.
-        trials: The number of trials at each size near the crossing, at least 8; more give a
-            narrower interval. At least ``4 / eps`` are run, so that rare bad trials are seen.
-        min_n: The smallest size to try. By default 1, or an estimator's ``n_neighbors``.
-        max_n: The largest size to try. A :class:`DataTask` also stops at its last training row.
-        look_ahead: The scan goes on to this multiple of the last size with mean error above
-            ``eps``, and at least to 256, within ``max_n``.
-        test_size: As for :func:`learning_curve`.
-        executor: As for :func:`learning_curve`.
-        store: As for :func:`learning_curve`.
-        replay: As for :func:`learning_curve`.
-
-    Returns:
-        A :class:`SampleComplexity`, whose description says what the interval assumes.
-
-    Raises:
-        RuntimeError: If the error at ``max_n`` is not significantly below ``eps``. This error,
-            like any that stops the search, holds the finished trials as ``.curve``.
-
-    Example:
-        >>> from sklearn.neighbors import KNeighborsClassifier
-        >>> task = fc.QuadraticTask(1)
-        >>> need = fc.sample_complexity(KNeighborsClassifier(5), task, eps=0.3, test_size=200)
-        >>> 10 < need.low <= need.high < 60
-        True
-    """
-    search = Search(
-        learner,
-        task,
-        eps,
-        seed,
-        trials=trials,
-        min_n=min_n,
-        max_n=max_n,
-        look_ahead=look_ahead,
-        test_size=test_size,
-        executor=executor,
-    )
-    return search.run(store, replay)
+    def result(self, curve: pd.DataFrame, limit_name: str) -> SampleComplexity:
+        return SampleComplexity(*_interval(self._evidence(curve), self.min_n, limit_name), curve)

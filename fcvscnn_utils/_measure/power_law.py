@@ -1,22 +1,15 @@
 """How the number of examples that a learner needs grows with a dimension."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from .._core import checks, doubts
-from .._core.progress import progress
-from .._core.protocols import Task
-from .._learners.network import Network
-from .complexity import Search
-from .curves import whole_numbers
+from .._core import checks
 from .evidence import ERROR_RATE_PER_SIDE, Evidence, Z, check_curve
-from .store import Address, stored_dims
 
 # Even a size that is known exactly has been rounded, and must not get all the weight.
 LEAST_LOG_ERROR = 1e-3
@@ -138,73 +131,3 @@ def _point(d: Any, curve: pd.DataFrame, eps: float) -> dict[str, Any]:
     log_error = max((found.below + found.above) / (2 * Z), LEAST_LOG_ERROR)
     low = math.ceil(found.low - 1e-9)
     return {"d": d, "n": found.n, "low": low, "high": found.high, "log_error": log_error}
-
-
-@doubts.collected()
-def scaling(
-    make_learner: Callable[[int], Any],
-    make_task: Callable[[int], Task],
-    dims: Iterable[float],
-    eps: float = 0.25,
-    seed: int = 0,
-    *,
-    store: Address | None = None,
-    replay: bool = True,
-    **options: Any,
-) -> Scaling:
-    """Search for the examples needed at each ``d``, and fit a power of ``d`` to them.
-
-    Args:
-        make_learner: From ``d`` to a learner.
-        make_task: From ``d`` to a task.
-        dims: At least two values of ``d``. It takes three to show a bend.
-        eps: The mean error to reach.
-        seed: Fixes all samples and starting weights.
-        store: As for :func:`learning_curve`. One file holds every ``d``, and more can be added.
-        replay: As for :func:`learning_curve`.
-        **options: Further keywords of :func:`sample_complexity`, such as ``trials``.
-
-    Returns:
-        A :class:`Scaling`. Any error that stops the study holds its trials as ``.curve``.
-
-    Example:
-        >>> def make_net(d):
-        ...     return fc.FullyConnected(width=8 * d, steps=50)
-        >>> fit = fc.scaling(make_net, fc.QuadraticTask, [2, 4], eps=0.3, look_ahead=2)
-        >>> fit.low > 1
-        True
-    """
-    for name, make in [("make_learner", make_learner), ("make_task", make_task)]:
-        if not callable(make) or isinstance(make, Network):
-            raise TypeError(
-                f"{name} must be a function of d, such as lambda d: ..., not {make!r:.80}"
-            )
-    wanted = whole_numbers("dims", dims)
-    if len(wanted) < 2:
-        raise ValueError(f"dims must hold at least two values, not {wanted}")
-
-    if unknown := options.keys() - {each.name for each in fields(Search) if each.kw_only}:
-        raise TypeError(f"scaling has no options {sorted(unknown)}; see sample_complexity")
-
-    def search(d: int) -> Search:
-        return Search(make_learner(d), make_task(d), eps, seed, **options)
-
-    # What the file holds is checked before anything is added to it, even for other values of d.
-    stored = [] if store is None else stored_dims(store)
-    wanted.sort(key=lambda d: d not in stored)
-    if store is not None and stored and wanted[0] not in stored:
-        search(min(stored)).verify(store, replay, min(stored))
-
-    curves: list[pd.DataFrame] = []
-    try:
-        with progress("scaling", len(wanted), "search") as advance:
-            for d in wanted:
-                curves.append(search(d).run(store, replay, d).curve.assign(d=d))
-                advance()
-        return Scaling.from_curves(pd.concat(curves, ignore_index=True), eps)
-    except BaseException as error:
-        if len(curves) < len(wanted):
-            error.add_note(f"This happened at d = {d}.")
-            curves.append(getattr(error, "curve", pd.DataFrame()).assign(d=d))
-        vars(error)["curve"] = pd.concat(curves, ignore_index=True)
-        raise

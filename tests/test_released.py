@@ -1,6 +1,7 @@
 """What was written against a release, or stored by one, keeps working.
 
-The files in data/first_release and the numbers below were made by commit 56c4a95.
+Commit 56c4a95 made the files in data/first_release, and 0d28756 those in data/second_release.
+The numbers below are theirs too.
 """
 
 import inspect
@@ -19,8 +20,11 @@ from sklearn.linear_model import LogisticRegression
 import fcvscnn_utils as fc
 from fcvscnn_utils import figures
 from fcvscnn_utils._experiments.catalog import experiments
+from fcvscnn_utils._experiments.growing import GrowingExperiment
 from fcvscnn_utils._experiments.runner import Experiment, Series, StreamedSeries
+from fcvscnn_utils._learners.baselines import MomentRule
 from fcvscnn_utils._learners.stacked import training
+from tests import released_sweeps as sweeps
 
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "_build" / "html"
@@ -29,6 +33,8 @@ CALLS, PAGES = (
     json.loads((RELEASE / f"{name}.json").read_text(encoding="utf-8"))
     for name in ("calls", "pages")
 )
+SECOND = RELEASE.with_name("second_release")
+CALLS |= json.loads((SECOND / "calls.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -151,3 +157,50 @@ def test_a_half_finished_run_resumes_from_its_checkpoint(tmp_path, monkeypatch, 
     assert len(steps) == 8
     mistakes = 900 * fc.load_results("halfway", tmp_path).test_error
     assert mistakes.tolist() == pytest.approx([83, 230, 168, 148], abs=1.5)
+
+
+def stopped_halfway(name, folder):
+    """A copy of a released file, cut in the middle of its last trial but one."""
+    *lines, torn, _ = (SECOND / f"{name}.jsonl").read_bytes().splitlines(keepends=True)
+    path = folder / f"{name}.jsonl"
+    path.write_bytes(b"".join(lines) + torn[:20])
+    return path
+
+
+@pytest.mark.parametrize("name", sweeps.SWEEPS)
+def test_a_released_sweep_resumes_to_the_rows_that_it_would_have_had(name, tmp_path):
+    path, whole = stopped_halfway(name, tmp_path), fc.load_results(name, SECOND)
+    before = fc.load_results(path)
+    curve = fc.learning_curve(
+        *sweeps.SWEEPS[name](), sweeps.SIZES, sweeps.TRIALS, store=path, **sweeps.OPTIONS
+    )
+    assert curve.test_error.tolist() == pytest.approx(whole.test_error.tolist(), abs=1.5 / 300)
+    after = fc.load_results(path)
+    assert (len(before), len(after)) == (4, 6) and after[list(before)][:4].equals(before)
+
+
+def test_a_released_study_of_scaling_resumes(tmp_path):
+    resumed = sweeps.study(stopped_halfway("study", tmp_path))
+    assert resumed.curves.equals(sweeps.study(None).curves)
+
+
+def streamed(name, learner, sizes=(100,), trials=1, d=3):
+    return StreamedSeries(name, learner, fc.QuadraticTask(d), list(sizes), trials, 900, 32)
+
+
+RULES = [streamed(str(cleaned), MomentRule(cleaned), [32, 320]) for cleaned in (False, True)]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "mistakes"),
+    [
+        (Experiment("messages", "", [streamed("s", fc.MessagePassing())]), [21]),
+        (GrowingExperiment("growing", "", RULES), [202, 80, 162, 61]),
+    ],
+)
+def test_other_released_experiments_take_up_their_checkpoints(experiment, mistakes, tmp_path):
+    shutil.copytree(SECOND, tmp_path, dirs_exist_ok=True)
+    experiment.run(tmp_path, "cpu")
+    found = 900 * fc.load_results(experiment.name, tmp_path).test_error
+    assert found.tolist() == pytest.approx(mistakes, abs=1.5)
+    assert len(list(tmp_path.glob("*.pt"))) == len(list(SECOND.glob("*.pt"))) - 1

@@ -42,7 +42,7 @@ def _list(folder: Path) -> None:
     for name, experiment in experiments().items():
         path = results_file.path_of(name, folder)
         try:
-            saved = str(len(results_file.read(path).rows)) if path.exists() else "0"
+            saved = str(len(results_file.read(path).trials)) if path.exists() else "0"
         except ValueError as error:
             saved = "damaged"
             print(error, file=sys.stderr)

@@ -21,7 +21,7 @@ import fcvscnn_utils as fc
 from fcvscnn_utils import figures
 from fcvscnn_utils._experiments.catalog import experiments
 from fcvscnn_utils._experiments.growing import GrowingExperiment
-from fcvscnn_utils._experiments.runner import Experiment, Series, StreamedSeries
+from fcvscnn_utils._experiments.runner import Experiment, Series
 from fcvscnn_utils._learners.baselines import MomentRule
 from fcvscnn_utils._learners.stacked import training
 from tests import released_sweeps as sweeps
@@ -96,7 +96,7 @@ def test_released_commands(command, options):
 
 def test_released_experiments():
     names = """tuning separation convolution architecture large_tuning large_network large_moment
-    gpu_network images_tuning images_variants images images_controls images_mnist1d"""
+    images_tuning images_variants images images_controls images_mnist1d"""
     assert set(names.split()) <= set(experiments())
 
 
@@ -131,7 +131,7 @@ def test_released_rows(learner, task, n, errors):
 def halfway(net):
     task = fc.QuadraticTask(3)
     whole = Series("cnn", fc.Convolutional(steps=20), task, [8], 2, 900)
-    streamed = StreamedSeries("fc", net, task, [100], 2, 900, 32)
+    streamed = Series("fc", net, task, [100], 2, 900, 32)
     return Experiment("halfway", "stopped at step 12 of its last trial", [whole, streamed])
 
 
@@ -144,7 +144,7 @@ class FullyConnected(fc.FullyConnected):
 
 def test_a_new_setting_must_have_its_default_for_a_run_to_resume(tmp_path):
     shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
-    with pytest.raises(ValueError, match="other settings"):
+    with pytest.raises(ValueError, match="another learner, with new_setting = 0.0"):
         halfway(FullyConnected(24, 20, new_setting=0.5)).run(tmp_path, "cpu")
 
 
@@ -184,8 +184,19 @@ def test_a_released_study_of_scaling_resumes(tmp_path):
     assert resumed.curves.equals(sweeps.study(None).curves)
 
 
+def test_a_run_of_gpu_network_goes_on_under_the_names_of_its_parts(tmp_path):
+    shutil.copytree(SECOND, tmp_path, dirs_exist_ok=True)
+    added, mistakes = [], []
+    for name, d in [("gpu_network_256", 2), ("gpu_network_512", 3), ("gpu_network_1024", 4)]:
+        series = streamed("fc", fc.FullyConnected(8, 20), trials=2, d=d)
+        added.append(Experiment(name, "", [series]).run(tmp_path, "cpu"))
+        mistakes += (900 * fc.load_results(name, tmp_path).test_error).tolist()
+    assert added == [0, 1, 2] and mistakes == pytest.approx([163, 251, 319, 254, 282, 312], abs=1.5)
+    assert len(list(tmp_path.glob("*.pt"))) == len(list(SECOND.glob("*.pt"))) - 1
+
+
 def streamed(name, learner, sizes=(100,), trials=1, d=3):
-    return StreamedSeries(name, learner, fc.QuadraticTask(d), list(sizes), trials, 900, 32)
+    return Series(name, learner, fc.QuadraticTask(d), list(sizes), trials, 900, 32)
 
 
 RULES = [streamed(str(cleaned), MomentRule(cleaned), [32, 320]) for cleaned in (False, True)]

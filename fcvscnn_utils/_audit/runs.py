@@ -10,7 +10,8 @@ import torch
 
 from .._core import seeding
 from .._learners.loop import Loop
-from .._learners.objective import Objective
+from .._learners.probing import Interface
+from .._tasks.rows import Rows
 from .partner import Partner
 from .report import Finding, worst
 from .rounding import COARSEST_FLOOR, EPS, HOLDS, jitter, judge
@@ -75,7 +76,7 @@ class Run:
             return made
 
         def evaluate(*batch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-            loss, total = objective.forward(*batch)
+            loss, total = objective(model, *batch)
             losses.append(loss.item())
             return loss, self.gain * total if step == self.steps - 1 else total
 
@@ -85,10 +86,11 @@ class Run:
         # The model was drawn from `seed`, and the noise of training must not repeat that draw.
         with self.subject.running(seeding.derive(self.seed, count=1)[0]):
             builder = replace(recipe, make_optimizer=make_optimizer) if boosted else recipe
-            _, optimizers, schedulers = builder.set_up(model, self.horizon)
-            objective = Objective(model, recipe.loss, recipe.penalty, y)
-            loop = Loop(evaluate, model.parameters(), optimizers, schedulers, recipe.max_grad_norm)
-            batches = recipe.batches(model, [(x, y)], [self.seed])
+            setup, objective = builder.set_up(model, self.horizon), self.subject.objective
+            limit, pass_length = recipe.max_grad_norm, recipe.steps_per_pass(len(x))
+            loop = Loop(evaluate, model.parameters(), setup, limit, pass_length)
+            interface = Interface(objective, x.dtype)
+            batches = recipe.batches(Rows.of(x, y), self.seed, interface, x.device)
             for step, loss in enumerate(loop.losses(batches, self.steps), start=1):
                 if not loss.isfinite():
                     raise FloatingPointError(f"the loss became {loss.item()}")

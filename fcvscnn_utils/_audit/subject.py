@@ -11,7 +11,8 @@ from torch import nn
 
 from .._core import seeding
 from .._core.groups import Shape
-from .._learners import inspection
+from .._learners import probing
+from .._learners.objective import Objective
 from .._learners.recipe import Recipe
 from .float64 import Widened, in_float64
 
@@ -49,7 +50,7 @@ class Subject:
             first, second = recipe.make_model(), recipe.make_model()
         if not isinstance(first, nn.Module):
             raise TypeError(f"make_model must return an nn.Module, not {type(first).__name__}")
-        self._copied = inspection.share_frozen_parts(first, second)
+        self._copied = probing.share_frozen_parts(first, second)
         self._shapes: dict[str, torch.Size] = {}
         self._flattened = False
 
@@ -66,12 +67,21 @@ class Subject:
                 value = recipe.penalty(model)
                 if not (torch.is_tensor(value) and value.numel() == 1):
                     raise TypeError(f"penalty must return a tensor of one number, not {value!r}")
-                inspection.check_penalty(lambda _: value, model)
+                probing.check_penalty(lambda _: value, model)
         self.columns, self._flattened = output.shape[1:].numel(), output.ndim > 2
+        self.objective = self._objective(output.detach().flatten(1) if self._flattened else output)
         self.trainable = {name for name, value in tensors(model).items() if value.requires_grad}
 
+    def _objective(self, output: torch.Tensor) -> Objective:
+        are_probabilities = bool(((0 <= output) & (output <= 1)).all())
+        with self.running():
+            objective = Objective(self.recipe.loss, self.recipe.penalty)
+            return objective.suited_to(
+                output, 2, "probabilities" if are_probabilities else "scores"
+            )
+
     def _try(self, model: nn.Module) -> Any:
-        x = self.gaussian(inspection.PROBE_ROWS)
+        x = self.gaussian(probing.PROBE_ROWS)
         try:
             return model(x)
         except FAILURES as error:
@@ -113,7 +123,7 @@ class Subject:
     def model(self, seed: int | None = None) -> nn.Module:
         """A new model in training mode, the same one whenever the seed is."""
         with seeding.seeded_globals(self.seed if seed is None else seed):
-            return self.draw().train()
+            return probing.training_mode(self.draw())
 
     def generic_state(self, spread: float, seed: int | None = None) -> State:
         """Weights that training might reach. At the start, a zero layer could hide everything."""

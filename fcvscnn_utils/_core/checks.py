@@ -1,13 +1,27 @@
 """Argument checks that name the argument they refuse."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+
+# An error lists at most this many rows, columns or labels.
+LISTED = 5
+
+
+def some(items: Iterable[Any]) -> str:
+    items = list(items)
+    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
+    return ", ".join(map(repr, items[:LISTED])) + more
+
+
+def flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r:.80}")
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> None:
@@ -44,6 +58,15 @@ def task(value: Any) -> None:
         )
 
 
+def array(values: Any) -> np.ndarray:
+    if torch.is_tensor(values):
+        values = values.detach().cpu()
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+    if np.ma.is_masked(values):
+        return values.astype(float).filled(np.nan)
+    return np.asarray(values)
+
+
 def tensor(values: Any) -> torch.Tensor:
     if torch.is_tensor(values):
         # Autograd refuses what was made in inference mode, but takes a copy of it.
@@ -57,24 +80,22 @@ def inputs(x: Any, dim: int | None = None) -> torch.Tensor:
     rows = tensor(x)
     if rows.ndim < 2 or (dim is not None and rows.shape[1:] != (dim,)):
         raise ValueError(f"x must have shape (n, {dim or '...'}), not {tuple(rows.shape)}")
-    if not rows.isfinite().all():
+    if not (rows.sum().isfinite() or rows.isfinite().all()):  # The sum is much quicker.
         raise ValueError("x contains NaN or infinity")
     return rows if rows.dtype == torch.float64 else rows.float()
 
 
-def sample(x: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    """Inputs, and labels that are ±1 or class numbers, in the inputs' precision."""
+def labels(y: Any, rows: int) -> torch.Tensor:
+    """`y` as integers, which are ±1 or class numbers."""
     wanted = "y must hold the labels +1 and -1, or class numbers from 0"
-    rows = inputs(x)
     try:
-        labels = tensor(y)
+        found = tensor(y).cpu().double()
     except TypeError as error:
         raise TypeError(f"{wanted}; fc.DataTask takes other labels") from error
-    if rows.numel() == 0:
-        raise ValueError(f"x is empty: its shape is {tuple(rows.shape)}")
-    if labels.shape not in {(len(rows),), (len(rows), 1)}:
-        raise ValueError(f"y must have shape ({len(rows)},), not {tuple(labels.shape)}")
-    labels = labels.to(rows).reshape(-1)
-    if not ((labels.abs() == 1).all() or ((labels >= 0) & (labels % 1 == 0)).all()):
-        raise ValueError(f"{wanted}, not {labels.unique().tolist()!r:.80}")
-    return rows, labels
+    if rows == 0:
+        raise ValueError("x is empty")
+    if found.shape not in {(rows,), (rows, 1)}:
+        raise ValueError(f"y must have shape ({rows},), not {tuple(found.shape)}")
+    if not ((found.abs() == 1).all() or ((found >= 0) & (found % 1 == 0)).all()):
+        raise ValueError(f"{wanted}, not {found.unique().tolist()!r:.80}")
+    return found.reshape(rows).long()

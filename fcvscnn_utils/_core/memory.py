@@ -5,8 +5,6 @@ import torch
 
 CPU = torch.device("cpu")
 
-# A sample exists this many times at its peak: as drawn, as labeled in float64, and in blocks.
-SAMPLE_COPIES = 4
 # Smaller requests are not worth the call that asks the system.
 ALWAYS_FITS = 2**26
 

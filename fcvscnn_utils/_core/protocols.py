@@ -1,6 +1,6 @@
 """What a task, a learner and a trial are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -8,6 +8,7 @@ import torch
 Samples = Sequence[tuple[torch.Tensor, torch.Tensor]]
 Predictor = Callable[[Any], Any]
 Learner = Callable[[Any, Any], Predictor]
+Record = dict[str, Any]
 
 
 class Task(Protocol):
@@ -15,7 +16,17 @@ class Task(Protocol):
 
 
 class Trial(NamedTuple):
+    """One line of a results file. docs/results.md describes the optional fields."""
+
     n: int
     trial: int
     train_error: float
     test_error: float
+    series: int = 0
+    blocks: list[float] | None = None
+    score_range: list[float] | None = None
+    if_signed: Record | None = None
+    fingerprint: Record | None = None
+
+
+Job = Callable[[], Iterable[Trial]]

@@ -13,7 +13,7 @@ from .._learners.baselines import MomentRule, QuadraticKernel
 from .._learners.stacked.networks import Convolutional, FullyConnected
 from .._tasks.quadratic import QuadraticTask
 from . import exact_catalog, image_catalog, patch_catalog, real_catalog
-from .runner import Experiment, Series, StreamedSeries
+from .runner import Experiment, Series
 
 NETWORK_NAMES = {"gd": "FC, GD", "adam": "FC, Adam"}
 STEP_SIZES = {"gd": (1 / 32, 1 / 8, 1 / 2, 2.0), "adam": (0.001, 0.003, 0.01, 0.03)}
@@ -83,7 +83,7 @@ def _near_crossing(
 ) -> Series:
     """Three trials at sizes 2**exponent * d², chosen to lie on both sides of error 1/4."""
     sizes = [round(2**exponent * d * d) for exponent in exponents]
-    return StreamedSeries(name, learner, QuadraticTask(d), sizes, 3, 50_000, chunk_size)
+    return Series(name, learner, QuadraticTask(d), sizes, 3, 50_000, chunk_size)
 
 
 def _large_net(d: int, exponents: Sequence[float], chunk_size: int = 8192) -> Series:
@@ -118,12 +118,10 @@ def _large_moment() -> Experiment:
 
 
 def _gpu_networks() -> Iterator[Experiment]:
-    series = {d: _large_net(d, [1.5, 2.25], chunk_size=16_384) for d in (256, 512, 1024)}
-    for d, one in series.items():
+    for d in (256, 512, 1024):
+        series = [_large_net(d, [1.5, 2.25], chunk_size=16_384)]
         summary = f"the FC net near error 1/4, d = {d:,} (needs a GPU)"
-        yield Experiment(f"gpu_network_{d}", summary, [one], needs_gpu=True)
-    summary = "the last three in one file (needs a GPU)"
-    yield Experiment("gpu_network", summary, list(series.values()), needs_gpu=True)
+        yield Experiment(f"gpu_network_{d}", summary, series, needs_gpu=True)
 
 
 def experiments() -> dict[str, Experiment]:

@@ -1,5 +1,6 @@
 """Save a long training run now and then, so that it can go on in another process."""
 
+import io
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
+
+from .._core import files
 
 SECONDS_BETWEEN_SAVES = 60.0
 
@@ -46,10 +49,8 @@ class Checkpoint:
 
     def _save(self, work: Resumable) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        # Renaming is atomic, so a kill leaves the last checkpoint whole.
-        draft = self.path.with_suffix(".new")
-        torch.save({"step": work.step, "state": work.state()}, draft)
-        draft.replace(self.path)
+        torch.save({"step": work.step, "state": work.state()}, content := io.BytesIO())
+        files.replace(self.path, content.getvalue())
 
     def restore(self, work: Resumable) -> None:
         if not self.path.exists():

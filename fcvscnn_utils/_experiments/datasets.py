@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import io
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,11 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from PIL import Image
 
 from .._core import groups, seeding
 from .._tasks.data import DataTask
-from .._tasks.image_files import SUFFIXES
+from .._tasks.image_files import image_paths, read_files
 from .._tasks.red_green import channel_energies, decided
 
 # Of the files that the book's results were computed from.
@@ -54,18 +52,11 @@ def _fashion_split(folder: Path, name: str, digest: "hashlib._Hash") -> Split:
 
 
 def _cifar_split(folder: Path, name: str, digest: "hashlib._Hash") -> Split:
-    found = (folder / name).glob("[!.]*/[!.]*")
-    paths = sorted(path for path in found if path.suffix.lower() in SUFFIXES)
-    if not paths:
-        raise FileNotFoundError(f"{folder / name} holds no folders of images")
-    images = np.empty((len(paths), 3, 32, 32), np.uint8)
-    for image, path in zip(images, paths, strict=True):
-        content = path.read_bytes()
-        digest.update(path.parent.name.encode() + content)
-        try:
-            image[:] = np.asarray(Image.open(io.BytesIO(content)).convert("RGB")).transpose(2, 0, 1)
-        except (OSError, ValueError) as error:
-            raise ValueError(f"{path} is no image of 32 x 32 pixels") from error
+    paths = image_paths(folder / name)
+    for path in paths:
+        digest.update(path.parent.name.encode() + path.read_bytes())
+    if (images := read_files(paths)).dtype != np.uint8:
+        raise ValueError(f"not all images in {folder / name} have 32 x 32 pixels")
     return Split(images, np.array([path.parent.name for path in paths]))
 
 
@@ -140,7 +131,7 @@ class RealImages:
     def on(self, folder: Path | None) -> Self:
         return replace(self, data=read(self.dataset, folder).digest)
 
-    def load(self, folder: Path | None) -> DataTask:
+    def load(self, folder: Path | None, seed: int = 0) -> DataTask:
         return _task(self, folder)
 
 

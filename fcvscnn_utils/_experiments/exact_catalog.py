@@ -8,7 +8,7 @@ from .._learners.message_passing import MessagePassing
 from .._learners.stacked.networks import FullyConnected
 from .._tasks.quadratic import QuadraticTask
 from .growing import GrowingExperiment
-from .runner import Experiment, Series, StreamedSeries
+from .runner import Experiment, Series
 
 # Where the limiting curve has the errors 0.4, 0.3, 0.25, 0.2, 0.15, 0.1 and 0.05.
 ALPHAS = (0.3087, 1.155, 1.666, 2.189, 2.947, 4.425, 8.84)
@@ -26,13 +26,13 @@ def _gpu_message_passing() -> Iterator[Series]:
     d = 1024
     for alpha, spectrum in [(1.666, "known"), (1.666, "estimated"), (4.425, "known")]:
         learner, sizes = MessagePassing(spectrum=spectrum), [round(alpha * d * d)]
-        yield StreamedSeries(spectrum, learner, QuadraticTask(d), sizes, 3, 50_000, 16_384)
+        yield Series(spectrum, learner, QuadraticTask(d), sizes, 3, 50_000, 16_384)
 
 
 def _million() -> Iterator[Series]:
     sizes = [2**exponent for exponent in range(14, 23)]
     for name, cleaned in [("moment rule", False), ("cleaned", True)]:
-        yield StreamedSeries(name, MomentRule(cleaned), QuadraticTask(1024), sizes, 3, 20_000)
+        yield Series(name, MomentRule(cleaned), QuadraticTask(1024), sizes, 3, 20_000, 8192)
 
 
 def _adam_rotated() -> Iterator[Series]:

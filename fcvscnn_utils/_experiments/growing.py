@@ -1,6 +1,6 @@
 """Moment rules that are scored as their sample grows, so that all sizes cost one pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +8,12 @@ import torch
 
 from .._core.ambient import plain_torch
 from .._core.progress import progress
-from .._core.protocols import Trial
+from .._core.protocols import Job, Trial
 from .._learners.baselines import MomentRule
-from .._measure.results_file import TrialKey
-from .._measure.sources import Source
-from .._measure.trials import trial_seeds
+from .._learners.fitters.base import trial_seeds
+from .._tasks.sources import Source
 from .checkpoints import Checkpoint
-from .runner import Experiment, Job, Run
+from .runner import Experiment, Run
 from .streaming import Stream
 
 
@@ -22,7 +21,7 @@ class _RunningMoment:
     """The moment matrix of a stream's first `step` chunks."""
 
     def __init__(self, stream: Stream) -> None:
-        dim = stream.source.probe.shape[1]
+        dim = stream.source.probe.table.width
         self._stream, self.total, self.step = stream, torch.zeros(dim, dim), 0
 
     def state(self) -> list[torch.Tensor]:
@@ -42,7 +41,7 @@ class _RunningMoment:
 
 @dataclass(frozen=True)
 class _GrowingTrial:
-    wanted: Sequence[tuple[MomentRule, int]]
+    wanted: Sequence[tuple[int, MomentRule, int]]  # A series, its rule and a size.
     trial: int
     train: Stream
     test: Stream
@@ -51,8 +50,8 @@ class _GrowingTrial:
     def __call__(self) -> Iterator[Trial]:
         running = _RunningMoment(self.train)
         self.checkpoint.restore(running)
-        for rule, n in self.wanted:
-            yield self._score(running, rule, n)
+        for series, rule, n in self.wanted:
+            yield self._score(running, rule, n)._replace(series=series)
         self.checkpoint.path.unlink(missing_ok=True)
 
     @plain_torch()
@@ -70,19 +69,18 @@ class GrowingExperiment(Experiment):
     A trial has one training stream and one test sample, for all sizes and rules.
     """
 
-    def missing_jobs(self, done: set[TrialKey], run: Run) -> Iterator[tuple[Iterator[int], Job]]:
+    def missing_jobs(self, run: Run, done: Container[Any]) -> Iterator[Job]:
         series: Any = self.series
         first, largest = series[0], max(series[0].sizes)
-        source = Source.of(first.task, first.chunk_size, first.chunk_size)
+        source = Source(first.task, [])
         for trial in range(first.trials):
             keys = [(i, n) for n in sorted(first.sizes) for i in range(len(series))]
             if todo := [(i, n) for i, n in keys if (i, n, trial) not in done]:
                 train_seed, _, test_seed = trial_seeds(run.seed, largest, trial)
-                job = _GrowingTrial(
-                    [(series[i].learner, n) for i, n in todo],
+                yield _GrowingTrial(
+                    [(i, series[i].learner, n) for i, n in todo],
                     trial,
                     Stream(source, largest, train_seed, first.chunk_size),
-                    Stream(source, first.test_size, test_seed, first.chunk_size, held_out=True),
-                    first.checkpoint(largest, trial, run),
+                    Stream(source, first.test_size, test_seed, first.chunk_size, test=True),
+                    run.checkpoint(0, largest, trial),
                 )
-                yield iter([i for i, _ in todo]), job

@@ -7,7 +7,7 @@ from itertools import product
 from .._learners.image_networks import ImageNetwork
 from .._tasks.red_green import RedGreenTask
 from . import digits
-from .digits import DigitNetwork, Digits, DigitSeries
+from .digits import DigitNetwork, Digits
 from .runner import Experiment, Series
 
 SIZE = 2000
@@ -118,7 +118,7 @@ def _digits() -> Iterator[Series]:
     sizes, test_size = [digits.TRAINING_SIZE], digits.TEST_SIZE
     for kind, shuffled in product(("fc", "cnn"), (False, True)):
         net, task = DigitNetwork(kind), Digits(shuffled)
-        yield DigitSeries(NAMES[kind], net, task, sizes, TRIALS, test_size)
+        yield Series(NAMES[kind], net, task, sizes, TRIALS, test_size)
 
 
 def experiments() -> list[Experiment]:

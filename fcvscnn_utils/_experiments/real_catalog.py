@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
-from pathlib import Path
-from typing import Any, Self
 
-from .._core.protocols import Task, Trial
 from .._learners.image_networks import ImageNetwork
 from .._learners.image_recipes import ARCHITECTURES, image_recipe
+from .._learners.recipe import Recipe
 from .datasets import DIGESTS, RealImages
-from .runner import Experiment, Job, Run, Series
+from .runner import Experiment, Series
 
 CIFAR, FASHION = "cifar-10", "fashion-mnist"
 SHAPES = {CIFAR: (3, 32, 32), FASHION: (1, 28, 28)}
@@ -66,31 +63,8 @@ class Classifier:
     optimizer: str
     step_size: float
 
-
-@dataclass(frozen=True)
-class RealSeries(Series):
-    learner: Any
-    task: Any
-
-    def on(self, data: Path | None) -> Self:
-        return replace(self, task=self.task.on(data))
-
-    def _learner_on(self, device: str) -> Any:
-        if not isinstance(net := self.learner, Classifier):
-            return super()._learner_on(device)
-        return image_recipe(shape=SHAPES[self.task.dataset], **vars(net), device=device)
-
-    def _task_in(self, run: Run) -> Task:
-        task: Task = self.task.load(run.data)
-        return task
-
-    def jobs(self, n: int, trials: Sequence[int], run: Run) -> Sequence[Job]:
-        # The images are loaded by the job, so that only one view of them is in memory at a time.
-        return [partial(self._trial, n, trial, run) for trial in trials]
-
-    def _trial(self, n: int, trial: int, run: Run) -> Iterator[Trial]:
-        (job,) = super().jobs(n, [trial], run)
-        return job()
+    def recipe(self, task: RealImages, device: str) -> Recipe:
+        return image_recipe(shape=SHAPES[task.dataset], **vars(self), device=device)
 
 
 def _images(dataset: str, view: str, scored_on: str = "test") -> RealImages:
@@ -105,7 +79,7 @@ def _tuning(dataset: str) -> Iterator[Series]:
     for view in ("plain", "whitened"):
         task = _images(dataset, view, "validation")
         for name, setting in product(_compared(view), SETTINGS):
-            yield RealSeries(name, Classifier(name, *setting), task, [TUNING_SIZE], 1, 5000)
+            yield Series(name, Classifier(name, *setting), task, [TUNING_SIZE], 1, 5000)
 
 
 def _curves(dataset: str, views: Sequence[str]) -> Iterator[Series]:
@@ -117,8 +91,8 @@ def _curves(dataset: str, views: Sequence[str]) -> Iterator[Series]:
             is_headline = view == tuned_on and name in ("fc", "cnn")
             sizes = [250 * 2**octave for octave in range(0, 7, 1 if is_headline else 2)]
             trials = 3 if view == tuned_on else 2
-            yield RealSeries(name, net, task, sizes, trials, TEST_IMAGES)
-            yield RealSeries(name, net, task, [ALL_IMAGES[dataset]], trials - 1, TEST_IMAGES)
+            yield Series(name, net, task, sizes, trials, TEST_IMAGES)
+            yield Series(name, net, task, [ALL_IMAGES[dataset]], trials - 1, TEST_IMAGES)
 
 
 def _red_green_net(name: str, n: int, step_size: float) -> ImageNetwork:
@@ -131,7 +105,7 @@ def _red_green_net(name: str, n: int, step_size: float) -> ImageNetwork:
 def _red_green_tuning() -> Iterator[Series]:
     for view, name, power in product(("raw", "mean-free"), RED_GREEN_NETS, range(5)):
         net = _red_green_net(name, TUNING_SIZE, RED_GREEN_LEAST_STEP[name] * 4**power)
-        yield RealSeries(name, net, _images(CIFAR, view, "validation"), [TUNING_SIZE], 1, 5000)
+        yield Series(name, net, _images(CIFAR, view, "validation"), [TUNING_SIZE], 1, 5000)
 
 
 def _red_green() -> Iterator[Series]:
@@ -139,7 +113,7 @@ def _red_green() -> Iterator[Series]:
         enumerate(("raw", "mean-free")), RED_GREEN_NETS, RED_GREEN_SIZES
     ):
         net = _red_green_net(name, n, RED_GREEN_TUNED[name][index])
-        yield RealSeries(name, net, _images(CIFAR, view), [n], 5, RED_GREEN_TEST)
+        yield Series(name, net, _images(CIFAR, view), [n], 5, RED_GREEN_TEST)
 
 
 def experiments() -> Iterator[Experiment]:

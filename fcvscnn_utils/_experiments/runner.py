@@ -1,127 +1,117 @@
 """Experiments: lists of learning curves that are saved trial by trial and can be resumed."""
 
-import dataclasses
 import hashlib
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Executor
-from itertools import repeat
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 
-from .._core import checks, devices, jobs, memory
+from .._core import checks, devices, memory, settings
 from .._core.progress import progress
-from .._core.protocols import Learner, Task, Trial
-from .._measure import results_file
-from .._measure.settings import Record, described, described_as, provenance
-from .._measure.sources import Source
-from .._measure.trials import TEST_SIZE, batches, trials_together
+from .._core.protocols import Job, Record, Trial
+from .._learners.fitters import as_fitter
+from .._learners.fitters.base import trial_seeds
+from .._measure import migrations, results_file
+from .._measure.store import Store
+from .._measure.trials import TEST_SIZE, Batch
+from .._tasks.sources import as_source
 from .checkpoints import Checkpoint, OutOfTime
+from .datasets import RealImages
 from .streaming import StreamedTrial
 
-Job = Callable[[], Iterator[Trial]]
 
-
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Run:
     """What the jobs of one command share. Checkpoints go in `folder`."""
 
     seed: int
     device: str
-    folder: Path = Path()
+    folder: Path
+    # The series as the results file describes them.
+    stored: Sequence[Record]
     deadline: float = math.inf
-    # The series as the file's header describes them.
-    recorded: Sequence[Record] = ()
     # Where the data set lies, if the experiment reads one.
     data: Path | None = None
 
+    def checkpoint(self, series: int, n: int, trial: int) -> Checkpoint:
+        # Named for all that decides the run, so that no other can take it up by mistake.
+        name = hashlib.sha256(json.dumps([self.stored[series], self.seed]).encode()).hexdigest()
+        return Checkpoint(self.folder / f"unfinished-{name[:12]}-{n}-{trial}.pt", self.deadline)
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclass(frozen=True)
 class Series:
-    """One learning curve. The learner and the task must be dataclasses of plain values."""
+    """One learning curve. The learner and the task must be dataclasses of plain values.
+
+    Either may only describe the real one, which its `recipe(task, device)` or its
+    `load(folder, seed)` then makes. With a `chunk_size`, samples are streamed.
+    """
 
     name: str
-    learner: Learner
-    task: Task
+    learner: Any
+    task: Any
     sizes: Sequence[int]
     trials: int
     test_size: int = TEST_SIZE
+    chunk_size: int | None = None
 
-    def settings(self, stored: Record | None = None) -> Record:
-        """As a new file records them or, given a file's record, as that file would have."""
-        parts = {"learner": self.learner, "task": self.task}
-        if stored is None:
-            return vars(self) | {name: described(part) for name, part in parts.items()}
-        return vars(self) | {name: described_as(stored[name], part) for name, part in parts.items()}
-
-    def is_recorded_as(self, stored: Record) -> bool:
-        return bool(json.loads(json.dumps(self.settings(stored))) == stored)
-
-    def on(self, data: Path | None) -> Self:
-        """This series, on the copy of its data set that the folder holds."""
-        return self
-
-    def _learner_on(self, device: str) -> Any:
-        learner: Any = self.learner
-        return dataclasses.replace(learner, device=device) if "device" in vars(learner) else learner
+    def described(self, data: Path | None) -> Record:
+        task = self.task.on(data) if isinstance(self.task, RealImages) else self.task
+        parts = {"learner": settings.of_fields(self.learner), "task": settings.of_fields(task)}
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        return given | parts | {"sizes": list(self.sizes)}
 
     def place(self, device: torch.device) -> torch.device:
         """Where the learner computes, in a run that was given `device`."""
         return device if hasattr(self._learner_on(str(device)), "device") else memory.CPU
 
-    def _task_in(self, run: Run) -> Task:
-        return self.task
-
-    def jobs(self, n: int, trials: Sequence[int], run: Run) -> Sequence[Job]:
-        learner, source = (
-            self._learner_on(run.device),
-            Source.of(self._task_in(run), n, self.test_size),
+    def _learner_on(self, device: str) -> Any:
+        if hasattr(self.learner, "recipe"):
+            return self.learner.recipe(self.task, device)
+        return (
+            replace(self.learner, device=device)
+            if hasattr(self.learner, "device")
+            else self.learner
         )
-        return list(batches(learner, source, n, trials, run.seed, self.test_size))
 
-    def tidy(self, stored: Trial, run: Run) -> None:
-        """Delete what only an unfinished trial needs."""
-
-
-@dataclasses.dataclass(frozen=True)
-class StreamedSeries(Series):
-    """A curve on samples that need not fit in memory."""
-
-    chunk_size: int = 8192
-
-    def checkpoint(self, n: int, trial: int, run: Run) -> Checkpoint:
-        # Named for all that decides the run, so that no other can take it up by mistake.
-        settings = next(filter(self.is_recorded_as, run.recorded), None) or self.settings()
-        name = hashlib.sha256(json.dumps([settings, run.seed]).encode()).hexdigest()[:12]
-        return Checkpoint(run.folder / f"unfinished-{name}-{n}-{trial}.pt", run.deadline)
-
-    def jobs(self, n: int, trials: Sequence[int], run: Run) -> Sequence[Job]:
-        learner, chunk = self._learner_on(run.device), self.chunk_size
-        source = Source.of(self.task, min(n, chunk), min(self.test_size, chunk))
-        trials_together(learner, source, min(n, chunk), min(self.test_size, chunk))
+    def jobs(self, index: int, n: int, trials: Sequence[int], run: Run) -> Sequence[Job]:
+        if hasattr(self.task, "load"):  # In the job, so that one data set is in memory at a time.
+            return [partial(self._load_and_run, index, n, trial, run) for trial in trials]
+        batch = self._batch(self.task, index, run)
+        if self.chunk_size is None:
+            return list(batch.split(n, trials))
+        learner, source = batch.fitter.learner, batch.fitter.source
+        batch.fitter.plan(min(n, self.chunk_size), self.test_size)
+        shared = run.seed, self.test_size, self.chunk_size
         return [
             StreamedTrial(
-                learner,
-                source,
-                n,
-                trial,
-                run.seed,
-                self.test_size,
-                chunk,
-                self.checkpoint(n, trial, run),
+                learner, source, index, n, trial, *shared, run.checkpoint(index, n, trial)
             )
             for trial in trials
         ]
 
-    def tidy(self, stored: Trial, run: Run) -> None:
-        self.checkpoint(stored.n, stored.trial, run).path.unlink(missing_ok=True)
+    def _batch(self, task: Any, index: int, run: Run) -> Batch:
+        source = as_source(task, max(self.sizes), self.test_size)
+        fitter = as_fitter(self._learner_on(run.device), source)
+        return Batch(fitter, run.seed, self.test_size, series=index)
+
+    def _load_and_run(self, index: int, n: int, trial: int, run: Run) -> Iterator[Trial]:
+        task = self.task
+        if isinstance(task, RealImages):
+            task = RealImages(**run.stored[index]["task"]["settings"])
+        task = task.load(run.data, trial_seeds(run.seed, n, trial)[0])
+        (batch,) = self._batch(task, index, run).split(n, [trial])
+        return batch()
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Experiment:
     name: str
     summary: str
@@ -133,33 +123,21 @@ class Experiment:
     def total(self) -> int:
         return sum(len(series.sizes) * series.trials for series in self.series)
 
-    def settings(self) -> Record:
-        series = [series.settings() for series in self.series]
-        version = results_file.EXPERIMENT_VERSION
-        return {"version": version, "experiment": self.name, "seed": self.seed, "series": series}
-
-    def differences(self, header: Record) -> list[str]:
-        """What a file's header says otherwise. A setting that it predates must have its default."""
-        found = [
-            key
-            for key, own in self.settings().items()
-            if key != "series" and header.get(key) != own
-        ]
-        stored = header["series"]
-        if len(stored) != len(self.series) or not all(
-            map(Series.is_recorded_as, self.series, stored)
-        ):
-            found.append("series")
-        return found
-
-    def missing_jobs(
-        self, done: set[results_file.TrialKey], run: Run
-    ) -> Iterator[tuple[Iterator[int], Job]]:
-        """Each job, after the indices of the series that its trials belong to."""
+    def missing_jobs(self, run: Run, done: Container[Any]) -> Iterator[Job]:
         for index, series in enumerate(self.series):
             for n in series.sizes:
                 if todo := [t for t in range(series.trials) if (index, n, t) not in done]:
-                    yield from ((repeat(index), job) for job in series.jobs(n, todo, run))
+                    yield from series.jobs(index, n, todo, run)
+
+    def open(self, folder: Path, device: torch.device, data: Path | None = None) -> Store:
+        """This experiment's store, which is refused if it was made with other settings."""
+        store = Store(results_file.path_of(self.name, folder).resolve(), self.name, self.seed)
+        if len(store.contents.series) > len(self.series):
+            raise store.refusal("an experiment with more series")
+        runs = {each: settings.provenance(devices.describe(each)) for each in (device, memory.CPU)}
+        for index, series in enumerate(self.series):
+            store.register(index, series.described(data), runs[series.place(device)], {})
+        return store
 
     def run(
         self,
@@ -180,38 +158,23 @@ class Experiment:
         if self.needs_gpu and chosen.type == "cpu":
             raise ValueError(f"{self.name} needs a GPU: on a CPU it would take days")
         data = data and data.expanduser().resolve()
-        here = dataclasses.replace(self, series=[series.on(data) for series in self.series])
-        path = results_file.path_of(self.name, folder)
-        places = [series.place(chosen) for series in self.series]
-        origins = {place: provenance(devices.describe(place)) for place in set(places)}
-        with results_file.appending(path, here.settings(), origins[places[0]]) as writer:
-            header = writer.contents.header
-            if differing := here.differences(header):
-                raise ValueError(
-                    f"{path} holds results made with other settings ({', '.join(differing)}), or "
-                    "on other data. The file is unchanged; choose another folder."
-                )
-            run = Run(self.seed, str(chosen), folder.resolve(), deadline, header["series"], data)
-            remaining = self.total - len(writer.done)
-            work = [(i, _InTime(job, deadline)) for i, job in here.missing_jobs(writer.done, run)]
+        with self.open(folder, chosen, data) as store:
+            contents = store.contents
+            if former := migrations.FORMER_NAMES.get(self.name):
+                store.adopt(results_file.path_of(former, folder))
+            run = Run(self.seed, str(chosen), folder.resolve(), contents.series, deadline, data)
+            remaining = self.total - len(contents.trials)
+            work = [
+                partial(_in_time, job, deadline) for job in self.missing_jobs(run, contents.trials)
+            ]
             with progress(self.name, remaining, "trial") as advance:
-                for indices, trial in jobs.results(work, executor):
-                    index = next(indices)
-                    writer.run = origins[places[index]]
-                    writer.save(index, trial)
-                    self.series[index].tidy(trial, run)
+                for trial in store.run(work, executor or 1):
+                    run.checkpoint(trial.series, trial.n, trial.trial).path.unlink(missing_ok=True)
                     advance()
         return remaining
 
 
-@dataclasses.dataclass(frozen=True)
-class _InTime:
-    """A job that does not start after the deadline."""
-
-    job: Job
-    deadline: float
-
-    def __call__(self) -> Iterator[Trial]:
-        if time.time() >= self.deadline:
-            raise OutOfTime("no trial is in progress")
-        return self.job()
+def _in_time(job: Job, deadline: float) -> Any:
+    if time.time() >= deadline:
+        raise OutOfTime("no trial is in progress")
+    return job()

@@ -13,14 +13,13 @@ from .._core import devices, memory, seeding
 from .._core.ambient import plain_torch
 from .._core.protocols import Predictor, Trial
 from .._learners.baselines import MomentRule
+from .._learners.fitters.base import checked, trial_seeds
 from .._learners.message_passing import MessagePassing, Messages, blocks_of
 from .._learners.quadratic_forms import scores
 from .._learners.stacked import blockwise
 from .._learners.stacked.blockwise import input_copies
 from .._learners.stacked.networks import FullyConnected
-from .._measure import predictions
-from .._measure.sources import Source
-from .._measure.trials import trial_seeds
+from .._tasks.sources import Source
 from .checkpoints import Checkpoint
 
 # The share of a device's free memory in which chunks may stay from one step to the next.
@@ -37,7 +36,7 @@ class Stream:
     n: int
     seed: int
     chunk_size: int
-    held_out: bool = False
+    test: bool = False
 
     def __len__(self) -> int:
         return -(-self.n // self.chunk_size)
@@ -45,8 +44,8 @@ class Stream:
     def chunk(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
         rows = min(self.chunk_size, self.n - index * self.chunk_size)
         (seed,) = seeding.derive(self.seed, index, count=1)
-        x, y, _ = self.source.draw(rows, seed, held_out=self.held_out)
-        return x, y
+        drawn = self.source.draw(rows, seed, test=self.test)
+        return drawn.floats(), drawn.labels()
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         return self.chunks(range(len(self)))
@@ -66,7 +65,7 @@ class Stream:
                 yield ahead.popleft().result()
 
     def error_rate(self, predict: Predictor) -> float:
-        wrong = (predictions.by_sign(predictions.checked(predict(x), len(x))) != y for x, y in self)
+        wrong = ((checked(predict(x), len(x))[:, 0] >= 0) != (y > 0).numpy() for x, y in self)
         return sum(int(each.sum()) for each in wrong) / self.n
 
 
@@ -81,7 +80,7 @@ class _StreamedBlocks(Generic[Block]):
         copies: int = 1,
     ) -> None:
         self._stream, self._split = stream, split
-        row = stream.source.probe[0]
+        row = stream.source.probe.floats()[0]
         chunk_bytes = stream.chunk_size * (copies * (len(row) + 1) + 1) * row.element_size()
         room = int(KEPT_SHARE * memory.free_bytes(device) / chunk_bytes)
         self._kept = [split(*chunk) for chunk in stream.chunks(range(min(room, len(stream))))]
@@ -97,7 +96,7 @@ def _fit_network(
     net: FullyConnected, stream: Stream, seed: int, checkpoint: Checkpoint
 ) -> Predictor:
     first_x, _ = stream.chunk(0)
-    weights = net.starts(first_x, [seed])
+    weights = net.initial_weights(first_x, [seed])
     device = weights[0].device
     blocks = _StreamedBlocks(
         stream, lambda *chunk: blockwise.split([chunk], weights), device, input_copies(device)
@@ -121,6 +120,7 @@ class StreamedTrial:
 
     learner: FullyConnected | MessagePassing | MomentRule
     source: Source
+    series: int
     n: int
     trial: int
     seed: int
@@ -135,11 +135,12 @@ class StreamedTrial:
     def _run(self) -> Trial:
         train_seed, learner_seed, test_seed = trial_seeds(self.seed, self.n, self.trial)
         train = Stream(self.source, self.n, train_seed, self.chunk_size)
-        test = Stream(self.source, self.test_size, test_seed, self.chunk_size, held_out=True)
+        test = Stream(self.source, self.test_size, test_seed, self.chunk_size, test=True)
         if isinstance(self.learner, MomentRule):
             predict = self.learner.fit_chunks(train)
         elif isinstance(self.learner, MessagePassing):
             predict = _pass_messages(self.learner, train, self.checkpoint)
         else:
             predict = _fit_network(self.learner, train, learner_seed, self.checkpoint)
-        return Trial(self.n, self.trial, train.error_rate(predict), test.error_rate(predict))
+        errors = train.error_rate(predict), test.error_rate(predict)
+        return Trial(self.n, self.trial, *errors, self.series)

@@ -14,10 +14,13 @@ from .._core import checks, devices, seeding
 from .._core.ambient import plain_torch
 from .._core.protocols import Predictor
 from .._tasks.image_files import SIDE
+from .._tasks.rows import Rows
 from .loop import linear_decay
-from .network import BuiltIn
+from .network import Network
+from .objective import Objective
+from .probing import Interface
 from .recipe import Recipe
-from .scoring import ModulePredictor
+from .scoring import ModulePredictor, floats_of
 
 DIM = 3 * SIDE * SIDE
 ARCHITECTURES = ("fc", "cnn", "hybrid")
@@ -41,7 +44,7 @@ class GlobalMean(nn.Module):
 ACTIVATIONS = {"square": Square, "relu": nn.ReLU}
 
 
-def _gaussian_start(model: nn.Module, rng: np.random.Generator) -> None:
+def _gaussian_initialization(model: nn.Module, rng: np.random.Generator) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d):
             fan_in = layer.weight[0].numel()
@@ -58,11 +61,11 @@ def _rows(x: torch.Tensor) -> torch.Tensor:
 
 
 def _scores(model: nn.Module, x: Any) -> torch.Tensor:
-    return ModulePredictor(model, BLOCK)(_rows(checks.inputs(x))).flatten()
+    return ModulePredictor(model, floats_of(model).dtype, BLOCK)(_rows(checks.inputs(x))).flatten()
 
 
 @dataclass(frozen=True)
-class ImageNetwork(BuiltIn):
+class ImageNetwork(Network):
     """A network for the inputs of :class:`RedGreenTask`, trained by minibatch SGD.
 
     The loss is logistic and the momentum 0.9. Gradients longer than 1 are shortened to 1, and the
@@ -109,8 +112,7 @@ class ImageNetwork(BuiltIn):
     def __post_init__(self) -> None:
         checks.one_of("architecture", self.architecture, ARCHITECTURES)
         checks.one_of("activation", self.activation, ACTIVATIONS)
-        if not isinstance(self.batch_norm, bool):
-            raise TypeError(f"batch_norm must be True or False, not {self.batch_norm!r}")
+        checks.flag("batch_norm", self.batch_norm)
         for name in ("depth", "channels", "steps"):
             checks.integer(name, getattr(self, name))
         checks.integer("width", self.width, least=3 if self.architecture == "hybrid" else 1)
@@ -157,7 +159,7 @@ class ImageNetwork(BuiltIn):
         """
         with seeding.seeded_globals(0):  # torch's layers draw a start of their own.
             model = nn.Sequential(*self._layers())
-        _gaussian_start(model, seeding.weight_generator(seed))
+        _gaussian_initialization(model, seeding.weight_generator(seed))
         return model
 
     @plain_torch()
@@ -181,8 +183,8 @@ class ImageNetwork(BuiltIn):
         if self.batch_norm and len(x) < 2:
             raise ValueError("batch_norm needs at least two training examples")
         device = devices.resolve(self.device)
-        x = x.to(device, devices.working_dtype(x, device))
-        self._recipe().train(model.to(x), x, y, seed)
+        rows, x = Rows.of(x, y), x.to(device, devices.working_dtype(x, device))
+        self._recipe().train(model.to(x), rows, seed, Interface(Objective(), x.dtype))
         # Running averages lag behind the weights, so BatchNorm's statistics are taken afresh.
         with torch.no_grad():
             torch.optim.swa_utils.update_bn(x.tensor_split(math.ceil(len(x) / BLOCK)), model)

@@ -4,16 +4,15 @@ import inspect
 import re
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn, optim
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
-from .._core.doubts import doubt
 from .._core.progress import progress
 from .network import check_not_diverged
 
@@ -28,13 +27,13 @@ _WANTS_CLOSURE = re.compile("closure|'NoneType' object is not callable", re.IGNO
 _WANTS_GRAPH = re.compile("create_graph|not have (a )?grad_fn")
 
 
-def minibatch_rows(n: int, size: int, rng: np.random.Generator | None) -> Iterator[torch.Tensor]:
+def minibatch_rows(n: int, size: int, rng: np.random.Generator | None) -> Iterator[np.ndarray]:
     """Row numbers without end, `size` at a time, from one pass over the sample after another."""
-    waiting = torch.empty(0, dtype=torch.long)
+    waiting = np.empty(0, int)
     while True:
         if len(waiting) < size:
             order = np.arange(n) if rng is None else rng.permutation(n)
-            waiting = torch.cat([waiting, torch.from_numpy(order)])
+            waiting = np.concatenate([waiting, order])
         yield waiting[:size]
         waiting = waiting[size:]
 
@@ -43,28 +42,40 @@ def linear_decay(optimizer: optim.Optimizer, steps: int) -> LambdaLR:
     return LambdaLR(optimizer, lambda step: 1 - step / steps)
 
 
+class Setup(NamedTuple):
+    """A trial that is ready to train."""
+
+    model: nn.Module
+    optimizers: list[optim.Optimizer]
+    schedulers: list[Any]
+
+
 def _requires_closure(optimizer: optim.Optimizer) -> bool:
     closure = inspect.signature(type(optimizer).step).parameters.get("closure")
     return closure is not None and closure.default is closure.empty
 
 
 class Loop:
-    """Steps `optimizers` on what `evaluate` returns. Only a plateau scheduler reads a value."""
+    """Steps the optimizers on what `evaluate` returns. Only a plateau scheduler reads a value."""
 
     def __init__(
         self,
         evaluate: Evaluate,
         weights: Iterable[torch.Tensor],
-        optimizers: Sequence[optim.Optimizer],
-        schedulers: Sequence[Any] = (),
+        setup: Setup,
         max_grad_norm: float | None = None,
+        steps_per_pass: int = 1,
     ) -> None:
         self._evaluate, self._weights, self._max_grad_norm = evaluate, list(weights), max_grad_norm
-        self._optimizers, self._schedulers = optimizers, schedulers
-        self._with_closure = {id(each) for each in optimizers if _requires_closure(each)}
-        self._with_graph = any(getattr(each, "is_second_order", False) for each in optimizers)
+        self._optimizers = setup.optimizers
+        self._plateaus = [each for each in setup.schedulers if isinstance(each, ReduceLROnPlateau)]
+        self._schedulers = [each for each in setup.schedulers if each not in self._plateaus]
+        self._steps_per_pass, self._pass = steps_per_pass, list[torch.Tensor]()
+        self._evaluations: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._with_closure = {id(each) for each in self._optimizers if _requires_closure(each)}
+        self._with_graph = any(getattr(e, "is_second_order", False) for e in self._optimizers)
 
-    def _backward(self, batch: Batch, *, retain: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    def _backward(self, batch: Batch, *, retain: bool = False) -> torch.Tensor:
         for weight in self._weights:
             weight.grad = None
         with torch.enable_grad():
@@ -79,13 +90,14 @@ class Loop:
                 summed.backward(retain_graph=retain)
         if self._max_grad_norm is not None:
             nn.utils.clip_grad_norm_(self._weights, self._max_grad_norm)
-        return loss.detach(), total
+        self._evaluations.append((loss.detach(), total.detach()))
+        return total
 
     def _update(self, optimizer: Any, batch: Batch) -> None:
         try:
             if id(optimizer) in self._with_closure:
                 # Newton's method differentiates the closure's loss again.
-                optimizer.step(lambda: self._backward(batch, retain=True)[1])
+                optimizer.step(lambda: self._backward(batch, retain=True))
             else:
                 optimizer.step()
             return
@@ -101,12 +113,25 @@ class Loop:
 
     def step(self, batch: Batch) -> torch.Tensor:
         """Make one update, and return the loss before it."""
-        loss, total = self._backward(batch)
+        self._evaluations.clear()
+        if not isinstance(self._optimizers[0], optim.LBFGS):  # Which begins by calling its closure.
+            self._backward(batch)
         for optimizer in self._optimizers:
             self._update(optimizer, batch)
         for scheduler in self._schedulers:
-            scheduler.step(*[total.detach()] if isinstance(scheduler, ReduceLROnPlateau) else [])
+            scheduler.step()
+        loss, total = self._evaluations[0]
+        if self._plateaus:
+            self._watch_for_plateau(total)
         return loss
+
+    def _watch_for_plateau(self, total: torch.Tensor) -> None:
+        """A minibatch's loss is too noisy to judge progress by, so a pass's mean is used."""
+        self._pass.append(total)
+        if len(self._pass) == self._steps_per_pass:
+            for scheduler in self._plateaus:
+                scheduler.step(torch.stack(self._pass).mean().item())
+            self._pass.clear()
 
     def _switch(self, mode: str) -> None:
         """Optimizers that average their iterates have two modes, as a module has."""
@@ -127,11 +152,4 @@ class Loop:
                 if step == 0:
                     first = loss
                 advance()
-        end = torch.stack(list(last)).median(dim=0).values
-        check_not_diverged(first, end, steps)
-        if (end < -1).any():
-            doubt(
-                "the loss fell below -1. A loss is given the labels -1 and +1 with one score a "
-                "row, and class numbers with the model's columns as they are; does yours expect "
-                "labels 0 and 1, or log-probabilities?"
-            )
+        check_not_diverged(first, torch.stack(list(last)).median(dim=0).values, steps)

@@ -8,9 +8,9 @@ from functools import partial
 import torch
 
 from .._core import checks, devices
-from .._core.doubts import doubt
 from .._core.protocols import Predictor, Samples
-from .network import BuiltIn
+from .._core.warning import warn
+from .network import Network
 from .quadratic_forms import CLEANERS, cleaned, scores, weighted_moment
 
 Block = tuple[torch.Tensor, torch.Tensor]
@@ -20,7 +20,7 @@ CPU_BLOCK = 2**18
 GPU_BLOCK = 2**27
 # Each step goes this share of the way. Full steps overshoot at small d.
 RATE = 0.4
-# A step's move, in units of the estimate's own uncertainty: when to stop, and when to doubt.
+# A step's move, in units of the estimate's own uncertainty: when to stop, and when to warn.
 SETTLED, RESTLESS = 0.01, 1.0
 # A run that is cut shorter than this is not expected to have settled.
 USUAL_STEPS = 25
@@ -48,7 +48,7 @@ def blocks_of(x: torch.Tensor, y: torch.Tensor, device: torch.device) -> list[Bl
     return blocks
 
 
-def _surprise(margin: torch.Tensor) -> torch.Tensor:
+def _inverse_mills_ratio(margin: torch.Tensor) -> torch.Tensor:
     """The normal density over the normal distribution function, without underflow."""
     wide = margin.cpu() if margin.is_mps else margin  # MPS has no erfcx.
     return (math.sqrt(2 / math.pi) / torch.special.erfcx(-wide / math.sqrt(2))).to(margin)
@@ -61,43 +61,43 @@ class Messages:
         self._blocks, self._clean = blocks, CLEANERS[spectrum]
         x, _ = next(iter(blocks))
         self.form, self._anchor = x.new_zeros(2, x.shape[1], x.shape[1])
-        self._pulls = x.new_zeros(n)
+        self._gradients = x.new_zeros(n)
         # The estimate's variance, the sample's information and the last move.
         self._numbers = torch.tensor([1.0, 0.0, math.inf], dtype=torch.float64)
         self.step = 0
 
     def state(self) -> list[torch.Tensor]:
-        return [self.form, self._anchor, self._pulls, self._numbers]
+        return [self.form, self._anchor, self._gradients, self._numbers]
 
     def _weigh(self, variance: float, rate: float) -> tuple[torch.Tensor, float]:
-        """One pass: the sum of the examples weighted by surprise, and their information."""
-        push, information = torch.zeros_like(self.form), self.form.new_zeros(())
+        """One pass: the gradient of the log-likelihood, and the examples' information."""
+        moment, information = torch.zeros_like(self.form), self.form.new_zeros(())
         spread, first = math.sqrt(variance), 0
         for x, y in self._blocks:
-            pulls = self._pulls[first : (first := first + len(x))]
-            # What the estimate would say of an example had it not seen that example.
-            scores = (x @ self.form).mul_(x).sum(dim=1) - variance * pulls
+            gradients = self._gradients[first : (first := first + len(x))]
+            # The Onsager correction: the score that an example would get had it not been seen.
+            scores = (x @ self.form).mul_(x).sum(dim=1) - variance * gradients
             margin = y * scores / spread
-            surprise = _surprise(margin)
-            pulls.lerp_(y * surprise / spread, rate)
-            information += (surprise * (surprise + margin)).clamp_(0, 1).sum()
-            push += weighted_moment(x, pulls)
-        push.diagonal().sub_(push.diagonal().mean())
-        return push, information.item() / variance
+            ratio = _inverse_mills_ratio(margin)
+            gradients.lerp_(y * ratio / spread, rate)
+            information += (ratio * (ratio + margin)).clamp_(0, 1).sum()
+            moment += weighted_moment(x, gradients)
+        moment.diagonal().sub_(moment.diagonal().mean())
+        return moment, information.item() / variance
 
     def _advance(self) -> None:
         dim, rate = len(self.form), RATE if self.step else 1.0
         variance, information, _ = self._numbers.tolist()
-        push, fresh = self._weigh(variance, rate)
+        moment, fresh = self._weigh(variance, rate)
         information += rate * (fresh - information)
         self._anchor.lerp_(self.form, rate)
-        noisy = self._anchor + dim * push / information
+        noisy = self._anchor + dim * moment / information
         if not noisy.isfinite().all():
             raise RuntimeError(f"message passing diverged. {_ASSUMPTION}")
         noise = (dim - 1) * (dim + 2) / 2 / information
         # A first sum far below its own noise is rounding, from which a cleaner would invent a form.
         if not self.step and noisy.square().sum() < torch.finfo(noisy.dtype).eps * noise:
-            doubt("the examples cancel, so message passing learns nothing and scores every input 0")
+            warn("the examples cancel, so message passing learns nothing and scores every input 0")
             self._numbers[2] = 0
             return
         form, variance = cleaned(noisy, noise, self._clean)
@@ -116,11 +116,11 @@ class Messages:
         variance, _, move = self._numbers.tolist()
         restless = move > RESTLESS and (collapsed or self.step >= USUAL_STEPS)
         if restless or (collapsed and variance > RELAPSE):
-            doubt(f"message passing did not settle, so it may do badly. {_ASSUMPTION}")
+            warn(f"message passing did not settle, so it may do badly. {_ASSUMPTION}")
 
 
 @dataclass(frozen=True)
-class MessagePassing(BuiltIn):
+class MessagePassing(Network):
     r"""A rotation-equivariant learner of quadratic forms, by approximate message passing.
 
     It scores :math:`x` by :math:`x^\top B x`. Each step weights the examples by how much their

@@ -27,8 +27,12 @@ def check_not_diverged(start: torch.Tensor, end: torch.Tensor, steps: int) -> No
         )
 
 
+def trials_that_fit(entries: int, device: torch.device) -> int:
+    return max(1, (CPU_BATCH if device.type == "cpu" else GPU_BATCH) // entries)
+
+
 class Network(ABC):
-    """A learner that takes a seed, and can be given many samples of one size at once."""
+    """One of the book's networks, whose settings say all about it, and whose scores are signed."""
 
     device: devices.Device
 
@@ -56,34 +60,8 @@ class Network(ABC):
 
     def accept(self, x: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
         """A sample in the form that `fit_batch` takes, or an error."""
-        return checks.sample(x, y)
-
-    @abstractmethod
-    def plan(self, n: int, x: torch.Tensor) -> int:
-        """Refuse `n` inputs like the rows of `x`, or say how many such trials to train at once."""
-
-    @abstractmethod
-    def fit_batch(self, samples: Samples, seeds: Sequence[int]) -> Iterable[Predictor]: ...
-
-    def _trials_that_fit(self, n: int, x: torch.Tensor, working: int, remedy: str) -> int:
-        """`working` is about how many numbers one trial holds while it trains, its sample aside."""
-        device, dim = devices.resolve(self.device), x.shape[1:].numel()
-        entries = n * dim + working
-        name = self if isinstance(self, BuiltIn) else "this model"
-        purpose = f"training {name} on n = {n:,} examples of dimension {dim:,}"
-        memory.require(entries * x.element_size(), device, purpose, remedy)
-        return max(1, (CPU_BATCH if device.type == "cpu" else GPU_BATCH) // entries)
-
-
-class BuiltIn(Network):
-    """One of the book's networks, whose settings say all about it, and whose scores are signed."""
-
-    def plan(self, n: int, x: torch.Tensor) -> int:
-        working = self._working_entries(n, x.shape[1:].numel())
-        return self._trials_that_fit(n, x, working, "use a smaller network or fewer examples")
-
-    def accept(self, x: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        x, y = checks.sample(x, y)
+        x = checks.inputs(x)
+        y = checks.labels(y, len(x) if x.numel() else 0).to(x)
         if not (y.abs() == 1).all():
             raise ValueError(
                 f"y must hold the labels +1 and -1 only: {type(self).__name__} knows two classes. "
@@ -91,8 +69,21 @@ class BuiltIn(Network):
             )
         return self._rows(x), y
 
+    def plan(self, n: int, x: torch.Tensor) -> int:
+        """Refuse `n` inputs like the rows of `x`, or say how many such trials to train at once."""
+        device, dim = devices.resolve(self.device), x.shape[1:].numel()
+        entries = n * dim + self._working_entries(n, dim)
+        purpose = f"training {self} on n = {n:,} examples of dimension {dim:,}"
+        remedy = "use a smaller network or fewer examples"
+        memory.require(entries * x.element_size(), device, purpose, remedy)
+        return trials_that_fit(entries, device)
+
     def _rows(self, x: torch.Tensor) -> torch.Tensor:
         return x.flatten(1)
 
     @abstractmethod
-    def _working_entries(self, n: int, dim: int) -> int: ...
+    def fit_batch(self, samples: Samples, seeds: Sequence[int]) -> Iterable[Predictor]: ...
+
+    @abstractmethod
+    def _working_entries(self, n: int, dim: int) -> int:
+        """About how many numbers one trial holds while it trains, its sample aside."""

@@ -1,106 +1,140 @@
 """What a recipe minimizes, and the form in which its loss is given the labels."""
 
+import copy
+import math
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from .scoring import output_of
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 Penalty = Callable[[nn.Module], torch.Tensor]
+Scale = Literal["scores", "probabilities", "log-probabilities"]
 
-_BINARY = (functional.binary_cross_entropy, functional.binary_cross_entropy_with_logits)
-
-
-# Given the model's output as it is, these expect it to be no probability.
-_OF_SCORES = (
-    *(functional.binary_cross_entropy_with_logits, functional.cross_entropy, functional.nll_loss),
-    *(functional.soft_margin_loss, functional.mse_loss),
-)
+# A score that leaves little doubt, though no sigmoid rounds it to 1.
+CONFIDENT = 8.0
 
 
-class LossWatch(TorchFunctionMode):
-    """Notes misuses of a loss that torch itself lets pass. `scores` is what the loss was given."""
-
-    negative_targets = no_class_axis = wants_scores = broadcasts = False
-
-    def __init__(self, scores: torch.Tensor | None = None) -> None:
-        super().__init__()
-        self._scores = scores
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if func in _BINARY:
-            with suppress(RuntimeError):  # Under vmap, no value can be read.
-                self.negative_targets |= bool((args[1] < 0).any())
-        elif func is functional.cross_entropy:
-            self.no_class_axis |= args[0].ndim == 1
-        self.wants_scores |= func in _OF_SCORES and args[0] is self._scores
-        result = func(*args, **kwargs or {})
-        if self._scores is not None and torch.is_tensor(result):
-            self.broadcasts |= result.shape == (len(self._scores),) * 2
-        return result
-
-
-def habits(loss: Loss, *, column: bool = False) -> LossWatch:
-    """What `loss` does with three scores and their labels ±1."""
-    shape = (3, 1) if column else (3,)
-    scores = torch.full(shape, 0.5)
-    # A loss for several columns may refuse these.
-    with suppress(Exception), warnings.catch_warnings(action="ignore"), LossWatch(scores) as watch:
-        loss(scores, torch.tensor([1.0, -1.0, 1.0]).view(shape))
-    return watch
-
-
-class Objective(nn.Module):
-    """A model's loss on a batch, and that plus its penalty. `labels` are the whole sample's."""
-
-    def __init__(
-        self, model: nn.Module, loss: Loss | None, penalty: Penalty | None, labels: torch.Tensor
-    ) -> None:
-        super().__init__()
-        self.model = model
-        # In a tuple, so that a loss that is a module does not become a part of this one.
-        self._terms = loss, penalty
-        self._classes = max(2, int(labels.max()) + 1)
-        self._watch, self._as_columns = LossWatch() if loss is None else habits(loss), False
-        # A loss that was written for a column of scores would pair each with every label.
-        if loss is not None and self._watch.broadcasts:
-            self._as_columns = not habits(loss, column=True).broadcasts
-
-    def forward(self, x: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        loss = _one_number("loss", self._loss(output_of(self.model, x), y))
-        penalty = self._terms[1]
-        return loss, loss if penalty is None else loss + _one_number("penalty", penalty(self.model))
-
-    def _loss(self, output: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        loss, rows = self._terms[0], len(y)
-        if output.ndim == 2 and len(output) == rows and output.shape[1] >= self._classes:
-            return (loss or functional.cross_entropy)(output, y.clamp(min=0).long())
-        if self._classes > 2 or output.shape not in {(rows,), (rows, 1)}:
-            raise ValueError(
-                f"the model returns shape {tuple(output.shape)} for {rows} inputs with labels of "
-                f"{self._classes} classes; it must return a column for each class or, for two "
-                "classes, one score a row"
-            )
-        if self._watch.no_class_axis:
-            raise ValueError("cross-entropy needs a column for each class; the model returns one")
-        scores, y = output.flatten(), y.to(output.dtype)
-        if loss is None:
-            return functional.softplus(-y * scores).mean()
-        if self._as_columns:
-            scores, y = scores[:, None], y[:, None]
-        return loss(scores, y.clamp(min=0) if self._watch.negative_targets else y)
+def on_scale(scale: Scale, scores: torch.Tensor) -> torch.Tensor:
+    """What a model whose outputs are on this scale returns in place of `scores`."""
+    if scale == "scores":
+        return scores
+    logs = scores.log_softmax(dim=1) if scores.ndim == 2 else functional.logsigmoid(scores)
+    return logs.exp() if scale == "probabilities" else logs
 
 
 def _one_number(name: str, value: Any) -> torch.Tensor:
     if not (torch.is_tensor(value) and value.numel() == 1):
         raise TypeError(f"{name} must return a tensor of one number, not {value!r:.80}")
     return value.reshape(()) if value.ndim else value
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss and a penalty. By default the model returns one score a row."""
+
+    loss: Loss | None = None
+    penalty: Penalty | None = None
+    has_columns: bool = False
+    # With one score a row: the label of the first class, and the shape of scores and labels.
+    negative_label: int = -1
+    shape: tuple[int, ...] = (-1,)
+
+    def targets(self, y: torch.Tensor) -> torch.Tensor:
+        """From class numbers to the labels that the loss takes."""
+        return y if self.has_columns else y.where(y > 0, self.negative_label)
+
+    def loss_of(self, output: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if self.has_columns:
+            return _one_number("loss", (self.loss or functional.cross_entropy)(output, targets))
+        scores, y = output.reshape(self.shape), targets.to(output.dtype).reshape(self.shape)
+        if self.loss is None:
+            return functional.softplus(-y * scores).mean()
+        return _one_number("loss", self.loss(scores, y))
+
+    def __call__(
+        self, model: nn.Module, x: torch.Tensor, targets: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The loss on a batch, and that plus the penalty."""
+        loss = self.loss_of(output_of(model, x), targets)
+        if self.penalty is None:
+            return loss, loss
+        return loss, loss + _one_number("penalty", self.penalty(model))
+
+    def suited_to(self, output: torch.Tensor, classes: int, scale: Scale) -> Self:
+        """This objective, for a model whose outputs are like `output`."""
+        rows = len(output) if output.ndim else 0
+        if output.ndim == 2 and output.shape[1] >= classes:
+            return replace(self, has_columns=True)
+        if classes > 2 or output.shape not in {(rows,), (rows, 1)}:
+            raise ValueError(
+                f"the model returns shape {tuple(output.shape)}, and the labels name {classes} "
+                "classes; it must return a column for each class or, for two, one score a row"
+            )
+        if self.loss is None:
+            return self
+        y, scores = _confident(output)
+        for shape in [(-1,), (-1, 1)]:
+            signs, bits = (replace(self, negative_label=k, shape=shape) for k in (-1, 0))
+            # Under the labels that it was written for, a loss is as content with either class.
+            content = signs.probe_loss(on_scale(scale, scores.abs()), torch.ones_like(y))
+            signed, binary = (
+                abs(each.probe_loss(on_scale(scale, scores), y) - content) for each in (signs, bits)
+            )
+            found = (
+                bits if binary < signed / 4 or math.isnan(signed) > math.isnan(binary) else signs
+            )
+            if found.prefers_right_answers(y, scores, scale):
+                return found
+        raise ValueError(
+            "the loss does not reward a positive score for the label +1 and a negative one for -1. "
+            "A loss such as cross-entropy needs a model with a column for each class"
+        )
+
+    def probe_loss(self, output: torch.Tensor, y: torch.Tensor) -> float:
+        """The loss on made-up outputs, or NaN if it refuses them. A module keeps no trace."""
+        try:
+            loss = copy.deepcopy(self.loss) if isinstance(self.loss, nn.Module) else self.loss
+            with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+                return float(replace(self, loss=loss).loss_of(output.clone(), self.targets(y)))
+        except Exception:
+            return math.nan
+
+    def prefers_right_answers(self, y: torch.Tensor, right: torch.Tensor, scale: Scale) -> bool:
+        """A loss that refuses the probes passes: training will show its own error."""
+        pairs = [
+            (right, right.roll(1)),
+            (right, right + 2 * CONFIDENT),
+            (right.where(y > 0, -0.5), right.where(y > 0, 0.5)),
+        ]
+        values = [[self.probe_loss(on_scale(scale, each), y) for each in pair] for pair in pairs]
+        return not any(worse - better <= 1e-4 * abs(worse) for better, worse in values)
+
+    def check_scale(self, output: torch.Tensor, scale: Scale) -> None:
+        """Refuse a loss that was made for outputs on another scale than the model's."""
+        y, scores = _confident(output, self.has_columns)
+        given = self.probe_loss(on_scale(scale, scores), y)
+        on_scores = (replace(self, negative_label=k).probe_loss(scores, y) for k in (-1, 0))
+        if scale != "scores" and any(0 <= each < given - 0.1 for each in on_scores):
+            raise ValueError(
+                f"the model returns {scale}, and the loss expects scores from before the sigmoid "
+                "or softmax; drop that layer, or pass a loss that suits it, such as nn.BCELoss()"
+            )
+        if given < -0.5 and abs(self.probe_loss(on_scale("log-probabilities", scores), y)) < 0.1:
+            raise ValueError(
+                f"the loss expects log-probabilities, and the model returns {scale}; end the "
+                "model in a LogSoftmax, or use cross-entropy on its scores"
+            )
+
+
+def _confident(like: torch.Tensor, columns: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    """Labels of two classes, one for each row of `like`, and confident scores for them."""
+    y = torch.arange(len(like), device=like.device) % 2
+    is_right = functional.one_hot(y, like.shape[1]) if columns else y
+    return y, CONFIDENT * (2 * is_right - 1).to(torch.promote_types(like.dtype, torch.float32))

@@ -51,13 +51,13 @@ def ignored(values: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
     return values / (1 + noise), noise / (1 + noise)
 
 
-def _response(values: np.ndarray, basis: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def _response(values: np.ndarray, basis: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
     """How much of a small random change of the matrix each function of it passes on."""
     dim = len(values)
     first, second = np.triu_indices(dim, 1)
     gaps = (values[second] - values[first])[:, None]
-    chords = np.divide(basis[second] - basis[first], gaps, out=slopes[first], where=gaps > 0)
-    return (chords.sum(axis=0) + (1 - 1 / dim) * slopes.sum(axis=0)) / (len(gaps) + dim - 1)
+    chords = np.divide(basis[second] - basis[first], gaps, out=derivatives[first], where=gaps > 0)
+    return (chords.sum(axis=0) + (1 - 1 / dim) * derivatives.sum(axis=0)) / (len(gaps) + dim - 1)
 
 
 def estimated(values: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
@@ -65,10 +65,10 @@ def estimated(values: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
     dim, reach = len(values), np.abs(values).max()
     degree = min(max(dim // COORDINATES_A_DEGREE, 1), HIGHEST_DEGREE)
     plain = chebyshev.chebvander(values / reach, degree)
-    slopes = chebyshev.chebval(values / reach, chebyshev.chebder(np.eye(degree + 1))).T / reach
+    derivatives = chebyshev.chebval(values / reach, chebyshev.chebder(np.eye(degree + 1))).T / reach
     to_orthonormal = np.linalg.pinv(np.linalg.qr(plain / np.sqrt(dim), "r"))
     basis = plain @ to_orthonormal
-    response = _response(values, plain, slopes) @ to_orthonormal
+    response = _response(values, plain, derivatives) @ to_orthonormal
     # A higher degree is trusted as far as its signal, which noise wears down, beats chance.
     k = np.arange(degree + 1)
     chance = k * (1 + noise) ** ((k + 1) / 2) / dim

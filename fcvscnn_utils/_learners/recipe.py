@@ -2,40 +2,42 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+import math
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain, count
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn, optim
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from .._core import checks, devices, memory, seeding
 from .._core.ambient import plain_torch
-from .._core.protocols import Predictor, Samples
-from . import inspection
-from .loop import Batch, Loop, minibatch_rows
-from .network import Network
+from .._tasks.rows import Rows
+from . import probing
+from .loop import Batch, Loop, Setup, minibatch_rows
 from .objective import Loss, Objective, Penalty
-from .scoring import ModulePredictor, as_input
-from .together import Setup, train_together
+from .probing import Interface
+from .scoring import ModulePredictor, cast, floats_of
 
-# On a CPU, trials gain from sharing a call only while many of them fit in the threads' caches.
-CPU_TOGETHER = 2**20
-CPU_FEWEST = 8
-# A step through torch.func costs about as much as this many plain ones.
-VMAP_COST = 2
+# A sample of up to this many numbers is converted once, and a larger one a batch at a time.
+CONVERTED_AT_ONCE = 2**22
+# A schedule that cuts the step size tenfold within this share of the updates counts epochs.
+EARLY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Recipe(Network):
+class Recipe:
     """Your own model and optimizer, as a learner.
 
     Each trial builds a new model, trains it, and scores it in eval mode, without gradients and a
-    block of rows at a time. Inputs are cast to the model's precision, or to integers if an
-    embedding needs them. Small models train their trials together, through ``torch.func``, where
-    that changes nothing but rounding.
+    block of rows at a time. Inputs are cast to the model's precision, or given as integers if it
+    needs them. A frozen part that is in eval mode stays so. Small models made of PyTorch's usual
+    layers train their trials together, which changes nothing but rounding.
 
     Args:
         make_model: Builds a new ``nn.Module`` at each call. The module returns a column for each
@@ -45,14 +47,17 @@ class Recipe(Network):
         steps: The number of updates, or a function from the sample size to that number.
         batch_size: The number of examples in an update. By default, all of them.
         scheduler: Takes an optimizer, and also ``steps`` if it has an argument of that name. It
-            returns a scheduler, which is stepped after every update.
+            returns a scheduler, which is stepped after every update. ``ReduceLROnPlateau`` is
+            stepped after every pass over the sample, on the mean training loss.
         penalty: Takes the model, and returns a term to add to the loss.
         loss: Takes the model's output and the labels, and returns one number. With columns the
             labels are class numbers, and the default is cross-entropy. With one score a row both
-            have shape ``(n,)``, the labels are ±1 (0 and 1 for torch's binary cross-entropies),
-            and the default is the logistic loss.
+            have shape ``(n,)``, the labels are ±1 (0 and 1 for a loss made for those, such as
+            a binary cross-entropy), and the default is the logistic loss.
         max_grad_norm: Longer gradients are shortened to this Euclidean length.
         shuffle: Take each pass over the sample in a new random order.
+        augment: Maps a batch of inputs, as the model takes them and on its device, to another of
+            as many rows. It is applied in training only.
         device: Where to train: by default CUDA, else MPS, else the CPU.
 
     Returns:
@@ -80,6 +85,7 @@ class Recipe(Network):
     loss: Loss | None = None
     max_grad_norm: float | None = None
     shuffle: bool = True
+    augment: Callable[[torch.Tensor], torch.Tensor] | None = None
     device: devices.Device = None
 
     def __post_init__(self) -> None:
@@ -93,12 +99,13 @@ class Recipe(Network):
             ("scheduler", "the optimizer"),
             ("penalty", "the model"),
             ("loss", "the output and the labels"),
+            ("augment", "a batch of inputs"),
         ]:
             value = getattr(self, name)
             if not callable(value) and (value is not None or name == "make_optimizer"):
                 raise TypeError(f"{name} must be a function of {of}, not {value!r:.80}")
-        if isinstance(self.loss, type):
-            raise TypeError(f"loss must be an instance, such as {self.loss.__name__}()")
+            if name in ("loss", "augment") and isinstance(value, type):
+                raise TypeError(f"{name} must be an instance, such as {value.__name__}()")
         if not callable(self.steps):
             checks.integer("steps", self.steps)
         if self.batch_size is not None:
@@ -107,30 +114,73 @@ class Recipe(Network):
             checks.number("max_grad_norm", self.max_grad_norm, 0)
         devices.resolve(self.device)
 
+    @plain_torch()
+    def __call__(self, x: Any, y: Any, *, seed: int = 0) -> ModulePredictor:
+        rows = Rows.of(x, y)
+        prototype, interface = self.examine(rows)
+        self.check(len(rows), prototype, interface)
+        return self.fit(rows, seed, prototype, interface)
+
     def steps_for(self, n: int) -> int:
         return checks.integer("steps", self.steps(n) if callable(self.steps) else self.steps)
 
-    def _new_model(self) -> nn.Module:
+    def steps_per_pass(self, n: int) -> int:
+        return math.ceil(n / (self.batch_size or n))
+
+    def new_model(self, prototype: nn.Module | None) -> nn.Module:
+        """A model that shares nothing with `prototype`, drawn from the global generators."""
         model = self.make_model()
         if not isinstance(model, nn.Module):
             raise TypeError(f"make_model must return an nn.Module, not {type(model).__name__}")
-        return model
-
-    def _shares_frozen_parts(self) -> bool:
-        with seeding.seeded_globals(0):
-            return inspection.share_frozen_parts(self._new_model(), self._new_model())
-
-    def _build(self, x: torch.Tensor, copied: bool) -> nn.Module:
-        """A model for inputs like `x`, from the global generators as they stand."""
         # Even a frozen part can learn: BatchNorm keeps statistics.
-        model = copy.deepcopy(self._new_model()) if copied else self._new_model()
-        model.to(devices.resolve(self.device))
-        if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
-            ModulePredictor(model)(x[:2])
-        return model
+        if prototype is not None and probing.share_frozen_parts(model, prototype):
+            model = copy.deepcopy(model)
+        return model.to(devices.resolve(self.device))
+
+    def examine(self, rows: Rows) -> tuple[nn.Module, Interface]:
+        """A prototype, which never trains, and what it shows of every trial's model."""
+        with seeding.seeded_globals(0):
+            prototype, objective = self.new_model(None), Objective(self.loss, self.penalty)
+            batch_size = min(self.batch_size or probing.PROBE_ROWS, 2**12)
+            return prototype, probing.interface(prototype, objective, rows, batch_size)
+
+    def check(self, n: int, prototype: nn.Module, interface: Interface) -> int:
+        """Refuse a sample size that cannot be trained on, or count the numbers in a step."""
+        weights = sum(weight.numel() for weight in prototype.parameters())
+        # Beside the weights stand their gradients and the optimizer's memory.
+        entries = min(n, self.batch_size or n) * interface.activations + 4 * weights
+        needed, purpose = entries * floats_of(prototype).element_size(), f"a step with n = {n:,}"
+        remedy = "set batch_size, or use a smaller model"
+        memory.require(needed, devices.resolve(self.device), purpose, remedy)
+        if self.scheduler and not self._scheduler_takes_steps and self.steps_per_pass(n) > 1:
+            with seeding.seeded_globals(0):
+                _check_schedule(self.set_up(prototype, self.steps_for(n)), self.steps_for(n))
+        return entries
+
+    def fit(
+        self, rows: Rows, seed: int, prototype: nn.Module, interface: Interface
+    ) -> ModulePredictor:
+        """One trial's training, from a new model to its predictor."""
+        with seeding.seeded_globals(seed):
+            model = self.new_model(prototype)
+            predict = ModulePredictor(model, interface.dtype)
+            if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
+                predict.outputs(rows.table, rows.ids[:2])
+            self.train(model, rows, seed, interface)
+        return predict
+
+    def train(self, model: nn.Module, rows: Rows, seed: int, interface: Interface) -> None:
+        """Train `model` in place, on minibatches fixed by `seed`, and leave it in eval mode."""
+        memory.keep_freed_blocks()
+        steps = self.steps_for(len(rows))
+        setup = self.set_up(probing.training_mode(model), steps)
+        evaluate, pass_length = partial(interface.objective, model), self.steps_per_pass(len(rows))
+        loop = Loop(evaluate, model.parameters(), setup, self.max_grad_norm, pass_length)
+        loop.run(self.batches(rows, seed, interface, floats_of(model).device), steps)
+        model.eval()
 
     def set_up(self, model: nn.Module, steps: int) -> Setup:
-        weights = list(model.train().parameters())
+        weights = list(model.parameters())
         try:
             made = self.make_optimizer(weights)
         except Exception as error:
@@ -149,11 +199,18 @@ class Recipe(Network):
             model, optimizers, [self._schedule(e, steps) for e in optimizers if self.scheduler]
         )
 
+    @property
+    def _scheduler_takes_steps(self) -> bool:
+        return (
+            self.scheduler is not None and "steps" in inspect.signature(self.scheduler).parameters
+        )
+
     def _schedule(self, optimizer: optim.Optimizer, steps: int) -> Any:
         assert self.scheduler is not None
-        wants_steps = "steps" in inspect.signature(self.scheduler).parameters
         try:
-            scheduler = self.scheduler(optimizer, **{"steps": steps} if wants_steps else {})
+            scheduler = self.scheduler(
+                optimizer, **{"steps": steps} if self._scheduler_takes_steps else {}
+            )
         except TypeError as error:
             error.add_note("scheduler is given the optimizer, and only an argument named steps.")
             raise
@@ -162,85 +219,62 @@ class Recipe(Network):
             or getattr(scheduler, "optimizer", optimizer) is not optimizer
         ):
             raise TypeError("scheduler must return a scheduler of the optimizer that it is given")
+        if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != "min":
+            raise ValueError(
+                "a recipe has no validation set, so ReduceLROnPlateau watches the training loss "
+                "and needs mode='min'. To watch anything else, write the learner as a function"
+            )
         return scheduler
 
-    def batches(self, model: nn.Module, samples: Samples, seeds: Sequence[int]) -> Iterator[Batch]:
-        """Batches for one trial or, for several, with a first axis of trials."""
-        several, n = len(samples) > 1, len(samples[0][0])
-        x, y = map(torch.stack, zip(*samples, strict=True)) if several else samples[0]
-        x = as_input(model, x.flatten(0, 1)).view(x.shape) if several else as_input(model, x)
-        # A single score is trained toward ±1, though the labels of two classes be 0 and 1.
-        y = y.to(x) if x.element_size() >= 4 else y.long().to(x.device)  # Half floats would round.
-        y = y.where(y != 0, -1)
+    def minibatches(self, n: int, seed: int) -> Iterator[Any]:
+        """Which of `n` rows each update takes."""
         if self.batch_size is None:
-            return repeat((x, y))
-        generators = [seeding.generator(seed) if self.shuffle else None for seed in seeds]
-        orders = [minibatch_rows(n, min(self.batch_size, n), rng) for rng in generators]
-        indices = (torch.stack(rows) if several else rows[0] for rows in zip(*orders, strict=True))
-        trials = (torch.arange(len(seeds), device=x.device)[:, None],) if several else ()
-        moved = (rows.to(x.device, non_blocking=x.is_cuda) for rows in indices)
-        return ((x[*trials, rows], y[*trials, rows]) for rows in moved)
+            return (np.arange(n) for _ in count())
+        rng = seeding.generator(seed) if self.shuffle else None
+        return minibatch_rows(n, min(self.batch_size, n), rng)
 
-    @plain_torch()
-    def train(self, model: nn.Module, x: torch.Tensor, y: torch.Tensor, seed: int) -> Predictor:
-        """Train `model` in place, where it is, on minibatches fixed by `seed`."""
-        steps = self.steps_for(len(x))
-        setup = self.set_up(model, steps)
-        objective = Objective(model, self.loss, self.penalty, y)
-        loop = Loop(
-            objective.forward,
-            model.parameters(),
-            setup.optimizers,
-            setup.schedulers,
-            self.max_grad_norm,
-        )
-        loop.run(self.batches(model, [(x, y)], [seed]), steps)
-        return ModulePredictor(model.eval())
+    def batches(
+        self, rows: Rows, seed: int, interface: Interface, device: torch.device
+    ) -> Iterator[Batch]:
+        """Inputs that the model is free to change in place, and their labels."""
+        targets = interface.objective.targets(torch.tensor(rows.y)).to(device)
+        is_small = len(rows) * rows.table.width <= CONVERTED_AT_ONCE or self.batch_size is None
+        held = None
+        if not rows.table.reread and (is_small or device.type != "cpu"):
+            held = cast(rows.tensor(), interface.dtype, device)
+        for part in self.minibatches(len(rows), seed):
+            chosen = torch.from_numpy(part).to(device, non_blocking=device.type == "cuda")
+            if held is None:
+                x = cast(rows.tensor(part, training=True), interface.dtype, device)
+            else:
+                x = held.index_select(0, chosen)
+            yield self._augmented(x), targets.index_select(0, chosen)
 
-    def _train_together(
-        self, samples: Samples, seeds: Sequence[int], copied: bool
-    ) -> list[Predictor]:
-        x, setups = samples[0][0], []
-        steps = self.steps_for(len(x))
-        for seed in seeds:
-            with seeding.seeded_globals(seed):
-                setups.append(self.set_up(self._build(x, copied), steps))
-        first = setups[0].model
-        with seeding.seeded_globals(seeds[0]):
-            objective = Objective(
-                first, self.loss, self.penalty, torch.cat([y for _, y in samples])
+    def _augmented(self, x: torch.Tensor) -> torch.Tensor:
+        if self.augment is None:
+            return x
+        changed = self.augment(x)
+        if not torch.is_tensor(changed) or changed.shape[:1] != x.shape[:1]:
+            raise TypeError(
+                f"augment must return a tensor with a row for each of its {len(x)} inputs, "
+                f"not {changed.shape if torch.is_tensor(changed) else type(changed).__name__}"
             )
-            train_together(setups, objective, self.batches(first, samples, seeds), steps)
-        return [ModulePredictor(setup.model.eval()) for setup in setups]
+        return changed
 
-    def fit_batch(self, samples: Samples, seeds: Sequence[int]) -> Iterator[Predictor]:
-        copied, predictors = self._shares_frozen_parts(), []
-        memory.keep_freed_blocks()
-        if len(seeds) > VMAP_COST and self.max_grad_norm is None:
-            # If the fault is the reader's, it will come up again below, in plainer words.
-            with suppress(Exception):
-                predictors = self._train_together(samples, seeds, copied)
-        if predictors:
-            yield from predictors
-            return
-        for (x, y), seed in zip(samples, seeds, strict=True):
-            with seeding.seeded_globals(seed):
-                predict = self.train(self._build(x, copied), x, y, seed)
-            yield predict
 
-    @plain_torch()
-    def plan(self, n: int, x: torch.Tensor) -> int:
-        with seeding.seeded_globals(0):
-            model = self._build(x, self._shares_frozen_parts()).train()
-            per_row = inspection.try_out(model, x, self.loss)
-            if self.penalty is not None:
-                inspection.check_penalty(self.penalty, model)
-        rows = min(n, self.batch_size or n)
-        weights = sum(weight.numel() for weight in model.parameters())
-        # Beside the weights stand their gradients and the optimizer's memory.
-        working = rows * per_row + 4 * weights
-        together = self._trials_that_fit(n, x, working, "set batch_size, or use a smaller model")
-        if devices.resolve(self.device).type != "cpu":
-            return together
-        in_cache = CPU_TOGETHER * torch.get_num_threads() // working
-        return min(together, in_cache) if in_cache >= CPU_FEWEST else 1
+def _check_schedule(setup: Setup, steps: int) -> None:
+    """Refuse a schedule that was written to be stepped once an epoch."""
+    for optimizer, scheduler in zip(setup.optimizers, setup.schedulers, strict=True):
+        highest = 0.0
+        for step in range(
+            0 if isinstance(scheduler, ReduceLROnPlateau) else int(EARLY_SHARE * steps)
+        ):
+            rate = max(float(group["lr"]) for group in optimizer.param_groups)
+            if (highest := max(highest, rate)) > 9.99 * rate:
+                raise ValueError(
+                    f"the scheduler cuts the step size tenfold in {step} of {steps} updates, as if "
+                    "it counted epochs, but it is stepped after every update. Write it as "
+                    "`lambda optimizer, steps: ...`, in terms of updates; that form is trusted"
+                )
+            with warnings.catch_warnings(action="ignore"):  # The optimizer has not stepped.
+                scheduler.step()

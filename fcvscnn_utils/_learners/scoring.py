@@ -7,45 +7,34 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
-from .._core import checks
+from .._core import seeding
 from .._core.ambient import plain_torch
+from .._tasks.rows import Table, container
 
 # The inputs that are scored at a time: few enough for a CNN's activations to stay small.
 BLOCK_ENTRIES = 2**18
 
 
-def as_input(model: nn.Module, x: torch.Tensor) -> torch.Tensor:
-    """`x` on the model's device and in its precision, or as indices if it only takes those."""
+def floats_of(model: nn.Module) -> torch.Tensor:
+    """A tensor in the model's precision, on its device."""
     tensors = chain(model.parameters(), model.buffers())
-    like = next((each for each in tensors if each.is_floating_point()), x)
-    numbers = x.to(like.device, like.dtype)
-    looks_up = any(isinstance(each, nn.Embedding | nn.EmbeddingBag) for each in model.modules())
-    if looks_up and x.equal(x.round()):
-        try:
-            with torch.no_grad(), evaluating(model):
-                model(numbers[:2].clone())
-        except (RuntimeError, IndexError, TypeError):
-            return x.to(like.device, torch.long)
-    return numbers
+    return next((each for each in tensors if each.is_floating_point()), torch.empty(0))
 
 
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    modes = [(layer, layer.training) for layer in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        for layer, training in modes:
-            layer.training = training
+def cast(x: torch.Tensor, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    if not (dtype.is_floating_point or dtype == x.dtype or x.to(dtype).to(x.dtype).equal(x)):
+        raise ValueError(f"the model takes {dtype}, which cannot hold these inputs")
+    # Bytes cross to a GPU sooner than floats, but MPS has no float64.
+    return x.to(dtype).to(device) if x.element_size() > 4 else x.to(device).to(dtype)
 
 
 def output_of(model: nn.Module, x: torch.Tensor) -> torch.Tensor:
     try:
-        output = model(x.clone())  # The model may change its input in place.
+        output = model(x)
     except Exception as error:
         error.add_note(f"The model was given {x.dtype} inputs of shape {tuple(x.shape)}.")
         raise
@@ -55,18 +44,69 @@ def output_of(model: nn.Module, x: torch.Tensor) -> torch.Tensor:
     return output[None] if len(x) == 1 and output.shape[:1] != (1,) else output
 
 
+@contextmanager
+def modes_restored(model: nn.Module) -> Iterator[None]:
+    """Through each layer's own `train`, which may do more than set a flag."""
+    modes = [(layer, layer.training) for layer in model.modules()]
+    try:
+        yield
+    finally:
+        for layer, training in modes:
+            if layer.training != training:
+                layer.train(training)
+
+
+@torch.no_grad()
+def input_dtype(model: nn.Module, x: torch.Tensor, precision: torch.dtype) -> torch.dtype:
+    """The dtype in which to give the model inputs like `x`, which `precision` holds exactly.
+
+    That is the model's own floats, unless it refuses them or they would round whole numbers.
+    """
+    like, outputs, refusals = floats_of(model), dict[torch.dtype, torch.Tensor](), []
+    floats = like.dtype if like.numel() else precision
+    for dtype in dict.fromkeys([floats, floats if x.is_floating_point() else x.dtype, torch.long]):
+        if not (outputs and dtype == torch.long != x.dtype):
+            try:
+                with seeding.seeded_globals(0):
+                    outputs[dtype] = output_of(model, cast(x.clone(), dtype, like.device))
+            except Exception as error:
+                refusals.append(error)
+    if not outputs:
+        raise refusals[0]
+    if len(outputs) == 1:
+        return next(iter(outputs))
+    if x.element_size() > 1 and torch.promote_types(floats, precision) != floats:
+        return x.dtype
+    on_floats, on_integers = (each.cpu().double() for each in outputs.values())
+    if not torch.allclose(on_floats, on_integers, rtol=1e-2, atol=1e-4, equal_nan=True):
+        raise ValueError(
+            f"the model takes both {x.dtype} and {floats} inputs, and answers them differently, so "
+            "it is unclear which it expects. Give the task floats, scaled as the model wants them"
+        )
+    return floats
+
+
 @dataclass(frozen=True)
 class ModulePredictor:
     """A module's outputs in eval mode, without gradients, a block of rows at a time."""
 
     model: nn.Module
+    # What the model takes; if not given, it is found at each call.
+    dtype: torch.dtype | None = None
     block_rows: int = 2048
 
-    @plain_torch()
     def __call__(self, x: Any) -> torch.Tensor:
-        rows = checks.inputs(x)
-        size = min(self.block_rows, max(1, BLOCK_ENTRIES // rows.shape[1:].numel()))
-        count = max(1, math.ceil(len(rows) / size))
-        with torch.no_grad(), evaluating(self.model):
-            blocks = (as_input(self.model, block) for block in rows.tensor_split(count))
-            return torch.cat([output_of(self.model, block).to(rows.device) for block in blocks])
+        table = Table(container(x))
+        return self.outputs(table, np.arange(len(table))).to(
+            x.device if torch.is_tensor(x) else "cpu"
+        )
+
+    @plain_torch()
+    def outputs(self, table: Table, ids: np.ndarray) -> torch.Tensor:
+        size = min(self.block_rows, max(1, BLOCK_ENTRIES // table.width))
+        blocks = map(table.tensor, np.array_split(ids, math.ceil(len(ids) / size)))
+        model, device = self.model, floats_of(self.model).device
+        with torch.no_grad(), modes_restored(model):
+            model.eval()
+            dtype = self.dtype or input_dtype(model, table.tensor(ids[:2]), table.precision)
+            return torch.cat([output_of(model, cast(x, dtype, device)) for x in blocks])

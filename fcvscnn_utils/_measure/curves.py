@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from .._core import checks, doubts
+from .._core import checks, warning
 from .._core.progress import progress
 from .._core.protocols import Task
-from .store import Address
-from .sweep import Sweep, check_trials
+from .store import PathLike
+from .sweep import Options, Sweep, check_trials
 from .trials import TEST_SIZE
 
 MOST_SIZES = 10**5
@@ -45,7 +45,7 @@ def whole_numbers(name: str, values: Any) -> list[int]:
     return numbers
 
 
-@doubts.collected()
+@warning.collected()
 def learning_curve(
     learner: Any,
     task: Task,
@@ -54,8 +54,10 @@ def learning_curve(
     seed: int = 0,
     *,
     test_size: int = TEST_SIZE,
+    metric: str = "error",
+    n_jobs: int | None = None,
     executor: Executor | None = None,
-    store: Address | None = None,
+    store: PathLike | None = None,
     replay: bool = True,
 ) -> pd.DataFrame:
     """Measure a learner's error at each sample size, over independent trials.
@@ -70,7 +72,8 @@ def learning_curve(
         learner: A :class:`Recipe`, a built-in network, a scikit-learn estimator, or a function
             ``(x, y) -> predict``. The function is given tensors, with labels ±1 for two classes
             and otherwise class numbers. ``predict(x)`` returns a label a row, a column a class
-            or, for two classes, a probability or a score a row; a score of 0 or more means +1.
+            or, for two classes, one number a row. Those are probabilities of +1 if all, in every
+            trial, lie in [0, 1], and otherwise scores, which mean +1 from 0 on.
             If the learner raises ``ValueError`` only because a sample has one label, that label
             is predicted.
         task: A :class:`DataTask`, or any object whose ``sample(n, seed)`` returns fresh inputs
@@ -80,16 +83,21 @@ def learning_curve(
         seed: Fixes all samples and starting weights.
         test_size: The number of fresh examples on which each trial is scored, or all the test
             rows of a :class:`DataTask` that has fewer.
-        executor: Any ``concurrent.futures`` executor, such as a process pool or a Dask client's
-            ``get_executor()``, to run the trials on. The rows are the same as without it.
+        metric: ``"error"``, the share of mistakes, or ``"balanced"``, the mean of the classes'
+            error rates.
+        n_jobs: The number of processes to run the trials in, or -1 for one a core.
+        executor: Or any ``concurrent.futures`` executor, such as a Dask client's
+            ``get_executor()``. Either way, the rows are those of a serial run.
         store: A file, such as ``"mine.jsonl"``, that gets each trial as it finishes. Trials that
             it already holds are not run again. One of another learner or task is refused.
-        replay: Before a store is trusted, run a few of its trials again, the largest size
-            included, and compare their predictions.
+        replay: Before a store is trusted, run one of its trials of each size again, and
+            compare the predictions.
 
     Returns:
         One row a trial, with columns ``n``, ``trial``, ``train_error`` and ``test_error``. With a
-        :class:`DataTask`, ``test_rows`` counts the distinct test rows that all trials share.
+        :class:`DataTask`, ``test_rows`` counts the independent test rows that all trials share,
+        ``constant_error`` is the error of the best constant prediction, and ``test_labels`` and
+        ``block_0`` to ``block_15`` serve :func:`compare`.
         Any error that stops the sweep holds the finished trials as ``.curve``.
 
     Raises:
@@ -104,12 +112,13 @@ def learning_curve(
     """
     trials, wanted = checks.integer("trials", trials), whole_numbers("sizes", sizes)
     check_trials(trials * len(wanted), f"trials = {trials:,}")
-    sweep = Sweep(learner, task, max(wanted), seed, test_size, executor)
-    with (
-        progress("learning curve", len(wanted) * trials, "trial") as advance,
-        sweep.running(store, replay),
-    ):
-        sweep.measure(wanted, trials, advance)
+    options = Options(seed, test_size, metric, n_jobs, executor, store, replay)
+    total = len(wanted) * trials
+    with options.open() as kept, progress("learning curve", total, "trial") as advance:
+        sweep = Sweep(learner, task, max(wanted), options, kept)
+        with sweep.running():
+            sweep.measure(wanted, trials, advance)
+            sweep.check_scores()
     position = {n: index for index, n in enumerate(wanted)}
     return sweep.curve().sort_values(
         "n", key=lambda n: n.map(position), kind="stable", ignore_index=True

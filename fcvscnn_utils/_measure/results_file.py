@@ -1,128 +1,144 @@
 """The file format of stored results: JSON Lines, described in docs/results.md."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
-import filelock
 import pandas as pd
 
 from .._core import checks
-from .._core.protocols import Trial
-from .settings import Record
+from .._core.protocols import Record, Trial
+from . import migrations
+from .migrations import VERSION
+from .predictions import settled
 
 FORMAT = "fcvscnn-results"
-# Version 2 adds what a sweep needs: series that come later, and have no fixed sizes.
-EXPERIMENT_VERSION, SWEEP_VERSION = 1, 2
 SHIPPED = Path(__file__).parents[1] / "results"
+COLUMNS = ["n", "trial", "train_error", "test_error"]
 
+# Series, n and trial.
 TrialKey = tuple[int, int, int]
-
-
-@dataclass
-class Contents:
-    """What a file holds. Rows are keyed by (series, n, trial) and carry their provenance."""
-
-    header: Record
-    rows: dict[TrialKey, Record] = field(default_factory=dict)
-    witnesses: dict[TrialKey, Record] = field(default_factory=dict)
-    # The start of a last line that a killed run did not finish writing.
-    torn_tail: str = ""
 
 
 def path_of(name: str, folder: str | os.PathLike[str]) -> Path:
     return Path(folder) / f"{name}.jsonl"
 
 
-def _line(record: Record) -> str:
-    return json.dumps(record, separators=(",", ":")) + "\n"
+def row_of(trial: Trial, shared: Record) -> Record:
+    """A trial as a row of a learning curve. `shared` is what all the curve's rows say."""
+    blocks = {f"block_{index}": error for index, error in enumerate(trial.blocks or ())}
+    return dict(zip(COLUMNS, trial, strict=False)) | shared | blocks
 
 
-def _check_format(header: Record) -> None:
-    if header["format"] != FORMAT:
-        raise ValueError(f"its format is not {FORMAT}")
-    if header["version"] not in (EXPERIMENT_VERSION, SWEEP_VERSION):
-        raise ValueError(
-            f"it has format version {header['version']}, and this release reads up to version "
-            f"{SWEEP_VERSION}"
-        )
+def line_of(record: Record | Trial) -> bytes:
+    if isinstance(record, Trial):
+        given = {key: value for key, value in record._asdict().items() if value is not None}
+        record = {"series": record.series} | given
+    return (json.dumps(record, separators=(",", ":")) + "\n").encode()
 
 
-def _columns(series: Record, header: Record) -> Record:
-    return {
-        "learner": series["name"],
-        **series["task"]["settings"],
-        **series["learner"]["settings"],
-        **({"d": series["d"]} if series.get("d") else {}),
-        "test_size": series["test_size"],
-        "seed": header["seed"],
-    }
+@dataclass
+class Contents:
+    """What a file holds. `runs` says where and with what each trial was computed."""
 
+    experiment: str
+    seed: int
+    series: list[Record] = field(default_factory=list)
+    trials: dict[TrialKey, Trial] = field(default_factory=dict)
+    runs: dict[TrialKey, Record] = field(default_factory=dict)
 
-def _parse_witness(witness: Record, trial: Trial) -> Record:
-    if witness["batch"][0] != trial.trial:
-        raise ValueError("the witness belongs to another trial")
-    sketches = {name: list(map(float, witness[name])) for name in ("x", "y", "outputs")}
-    return {"batch": list(map(int, witness["batch"])), **sketches}
-
-
-def _parse_trial(record: Record, header: Record) -> tuple[int, Trial]:
-    index, trial = record.pop("series"), Trial(**record)
-    if index not in range(len(header["series"])):
-        raise ValueError(f"there is no series {index}")
-    series = header["series"][index]
-    if header["version"] == SWEEP_VERSION:
+    def add(self, trial: Trial, run: Record) -> None:
         checks.integer("n", trial.n)
         checks.integer("trial", trial.trial, least=0)
-    elif trial.n not in series["sizes"] or trial.trial not in range(series["trials"]):
-        raise ValueError("the settings in line 1 call for no such trial")
-    if not (0 <= trial.train_error <= 1 and 0 <= trial.test_error <= 1):
-        raise ValueError("an error rate is not between 0 and 1")
-    return index, trial
+        if trial.series not in range(len(self.series)):
+            raise ValueError(f"there is no series {trial.series}")
+        series = self.series[trial.series]
+        if "sizes" in series and not (
+            trial.n in series["sizes"] and trial.trial < series["trials"]
+        ):
+            raise ValueError("the settings call for no such trial")
+        if not (0 <= trial.train_error <= 1 and 0 <= trial.test_error <= 1):
+            raise ValueError("an error rate is not between 0 and 1")
+        if (key := (trial.series, trial.n, trial.trial)) in self.trials:
+            raise ValueError("this trial appears twice")
+        self.trials[key], self.runs[key] = trial, run
+
+    def lines(self) -> Iterator[bytes]:
+        header = {"format": FORMAT, "version": VERSION}
+        yield line_of(header | {"experiment": self.experiment, "seed": self.seed})
+        yield from (line_of({"curve": each}) for each in self.series)
+        run = None
+        for key, trial in self.trials.items():
+            if run != self.runs[key]:
+                yield line_of({"run": (run := self.runs[key])})
+            yield line_of(trial)
+
+    def settings(self, index: int) -> Record:
+        series = self.series[index]
+        return {
+            "learner": series["name"],
+            **series["task"]["settings"],
+            **series["learner"]["settings"],
+            **({"d": series["d"]} if series.get("d") else {}),
+            "test_size": series["test_size"],
+            "seed": self.seed,
+        }
+
+    def trials_of(self, index: int) -> list[Trial]:
+        return [self.trials[key] for key in sorted(k for k in self.trials if k[0] == index)]
+
+    def table(self, index: int) -> list[Record]:
+        settings, shared = self.settings(index), self.series[index].get("columns", {})
+        return [
+            settings | row_of(trial, shared) | self.runs[index, trial.n, trial.trial]
+            for trial in settled(self.trials_of(index))
+        ]
 
 
 def _is_torn(line: str) -> bool:
-    """Records end in their only unnested closing brace, so a cut one has braces left open."""
-    return line.startswith("{") and line.count("{") > line.count("}")
-
-
-def read(path: Path) -> Contents:
-    number = 1
+    """Whether this is the start of a record, which a killed run did not finish writing."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-        contents = Contents(json.loads(lines[0]))
-        header = contents.header
-        _check_format(header)
-        columns = [_columns(series, header) for series in header["series"]]
-        if _is_torn(lines[-1]):
-            contents.torn_tail = lines.pop()
-        provenance = None
-        for line in lines[1:]:
-            number += 1
-            if not line.strip():
+        json.loads(line)
+    except ValueError:
+        return line.startswith("{")
+    return False
+
+
+def _version(header: Record) -> int:
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is not {FORMAT}")
+    if header["version"] not in range(1, VERSION + 1):
+        raise ValueError(
+            f"it has format version {header['version']}, and this release reads up to {VERSION}"
+        )
+    return int(header["version"])
+
+
+def read(path: Path, content: bytes | None = None) -> Contents:
+    number, run = 1, None
+    try:
+        lines = (path.read_bytes() if content is None else content).decode("utf-8-sig").split("\n")
+        header = json.loads(lines[0])
+        is_old, contents = (
+            _version(header) < VERSION,
+            Contents(header["experiment"], header["seed"]),
+        )
+        for number, line in enumerate(lines, start=1):
+            if not line.strip() or (number == len(lines) and _is_torn(line)):
                 continue
-            record = json.loads(line)
-            if "run" in record:
-                provenance = {key: record["run"][key] for key in ("device", "versions")}
-                continue
-            if "curve" in record and header["version"] == SWEEP_VERSION:
-                header["series"].append(record["curve"])
-                columns.append(_columns(record["curve"], header))
-                continue
-            witness = record.pop("witness", None)
-            index, trial = _parse_trial(record, header)
-            if provenance is None:
-                raise ValueError("a trial comes before any record of a run")
-            if (key := (index, trial.n, trial.trial)) in contents.rows:
-                raise ValueError("this trial appears twice")
-            contents.rows[key] = columns[index] | trial._asdict() | provenance
-            if witness is not None:
-                contents.witnesses[key] = _parse_witness(witness, trial)
+            given = json.loads(line)
+            for record in migrations.upgraded(given) if is_old else [given]:
+                if "run" in record:
+                    run = dict(record["run"])
+                elif "curve" in record:
+                    contents.series.append(record["curve"])
+                    contents.settings(-1)
+                elif number > 1:
+                    if run is None:
+                        raise ValueError("a trial comes before any record of a run")
+                    contents.add(Trial(**record), run)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(
@@ -130,87 +146,6 @@ def read(path: Path) -> Contents:
             "The file is unchanged; repair it, or move it away to start again."
         ) from error
     return contents
-
-
-class Writer:
-    """Appends to a file, which is closed after each line so that a kill loses none.
-
-    `run` says where the next rows were computed. It is written whenever it has changed.
-    """
-
-    def __init__(self, path: Path, run: Record) -> None:
-        self.path, self._stamp = path, _stamp(path.stat())
-        self.contents = read(path)
-        self.done = set(self.contents.rows)
-        self._digest = hashlib.sha256(path.read_bytes())
-        self.run = run
-        self._written_run: Record | None = None
-
-    def _is_as_left(self, file: BinaryIO) -> bool:
-        if _stamp(os.fstat(file.fileno())) == self._stamp:
-            return True
-        # A backup or a sync may have touched the file without changing it.
-        return hashlib.sha256(file.read()).digest() == self._digest.digest()
-
-    def _append(self, record: Record) -> None:
-        # The lock does not protect a run that sleeps while its folder is deleted and made anew.
-        changed = RuntimeError(
-            f"{self.path} was replaced, changed or deleted during this run, which has stopped "
-            "without touching it"
-        )
-        if not self.path.exists():
-            raise changed
-        with self.path.open("r+b") as file:
-            if not self._is_as_left(file):
-                raise changed
-            opening = "" if self.run == self._written_run else _line({"run": self.run})
-            if self._written_run is None:
-                file.truncate(file.seek(-len(self.contents.torn_tail.encode()), os.SEEK_END))
-                file.seek(0)
-                kept = file.read()
-                self._digest = hashlib.sha256(kept)
-                opening = ("" if kept.endswith(b"\n") else "\n") + opening
-            text = (opening + _line(record)).encode()
-            file.seek(0, os.SEEK_END)
-            file.write(text)
-            file.flush()
-            self._digest.update(text)
-            self._written_run, self._stamp = self.run, _stamp(os.fstat(file.fileno()))
-
-    def add_series(self, series: Record) -> None:
-        self._append({"curve": series})
-        self.contents.header["series"].append(series)
-
-    def save(self, series: int, trial: Trial, witness: Record | None = None) -> None:
-        self._append(
-            {"series": series, **trial._asdict()} | ({"witness": witness} if witness else {})
-        )
-        self.done.add((series, trial.n, trial.trial))
-
-
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@contextmanager
-def appending(path: Path, header: Record, run: Record) -> Iterator[Writer]:
-    """Open a file, or begin it with `header`, and keep other runs out meanwhile."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stem = path.name.removesuffix(".jsonl")
-    lock = filelock.FileLock(path.with_name(f"{stem}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise RuntimeError(f"another run is writing to {path}") from error
-    try:
-        if not path.exists() or (header["version"] == SWEEP_VERSION and not path.stat().st_size):
-            # Renaming is atomic, so no kill can leave half a header.
-            draft = path.with_name(f".{path.name}.new")
-            draft.write_bytes(_line({"format": FORMAT, **header}).encode())
-            draft.replace(path)
-        yield Writer(path, run)
-    finally:
-        lock.release()
 
 
 def load_results(
@@ -243,7 +178,8 @@ def load_results(
     if not path.is_file():
         names = sorted(other.stem for other in path.parent.glob("*.jsonl"))
         raise FileNotFoundError(f"no results named {name!r} in {path.parent}; it has {names}")
-    rows = read(path).rows
-    if not rows:
-        return pd.DataFrame(columns=["learner", *Trial._fields])
-    return pd.DataFrame([rows[key] for key in sorted(rows)])
+    contents = read(path)
+    tables = [contents.table(index) for index in range(len(contents.series))]
+    if not contents.trials:
+        return pd.DataFrame(columns=["learner", *COLUMNS])
+    return pd.DataFrame([row for table in tables for row in table])

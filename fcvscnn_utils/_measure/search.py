@@ -3,23 +3,21 @@
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
-from .._core import checks, doubts
-from .._core.doubts import doubt
+from .._core import checks, warning
 from .._core.progress import progress
 from .._core.protocols import Task
-from .._learners.estimator import Estimator
 from .._learners.network import Network
-from .._tasks.data import DataTask
+from .._learners.recipe import Recipe
 from .complexity import FIRST_SIZE, SampleComplexity, Scan
 from .curves import whole_numbers
 from .power_law import Scaling
-from .store import Address, stored_dims
-from .sweep import Sweep, check_trials
+from .store import PathLike
+from .sweep import Options, Sweep, check_trials
 from .trials import TEST_SIZE
 
 TRIALS, MAX_N, LOOK_AHEAD = 32, 30_000, 8
@@ -27,52 +25,37 @@ TRIALS, MAX_N, LOOK_AHEAD = 32, 30_000, 8
 
 @dataclass(frozen=True)
 class Search:
-    """The arguments of `sample_complexity`."""
+    """The arguments of `sample_complexity` that steer its search."""
 
-    learner: Any
-    task: Task
     eps: float
-    seed: int
-    _: KW_ONLY
     trials: int = TRIALS
     min_n: int | None = None
     max_n: int = MAX_N
     look_ahead: int = LOOK_AHEAD
-    test_size: int = TEST_SIZE
-    executor: Executor | None = None
 
-    def _sweep(self) -> Sweep:
-        max_n = checks.integer("max_n", self.max_n)
-        return Sweep(self.learner, self.task, max_n, self.seed, self.test_size, self.executor)
+    def __post_init__(self) -> None:
+        checks.integer("max_n", self.max_n)
+        checks.integer("look_ahead", self.look_ahead, least=2)
 
-    def verify(self, store: Address, replay: bool, d: int) -> None:
-        with self._sweep().running(store, replay, d):
-            pass
-
-    def run(self, store: Address | None, replay: bool, d: int | None = None) -> SampleComplexity:
-        sweep, max_n = self._sweep(), self.max_n
-        eps = checks.number("eps", self.eps, 0, 1 - 1 / sweep.source.classes)
-        if isinstance(data := sweep.source.task, DataTask) and eps >= data.majority_error:
-            doubt(
-                f"always predicting the commonest class errs {data.majority_error:.3f}, so eps = "
-                f"{eps:g} can be reached without learning from the inputs"
+    def run(self, sweep: Sweep) -> SampleComplexity:
+        eps = checks.number("eps", self.eps, 0, 1 - 1 / len(sweep.source.classes))
+        if eps >= (constant := sweep.columns.get("constant_error", 1)):
+            warning.warn(
+                f"always predicting the commonest class errs {constant:.3f}, so eps = {eps:g} can "
+                "be reached without learning from the inputs; metric='balanced' cannot"
             )
         trials = max(checks.integer("trials", self.trials, least=8), math.ceil(4 / eps))
         check_trials(trials, f"a search with trials = {self.trials:,} and eps = {eps:g}")
-        look_ahead = checks.integer("look_ahead", self.look_ahead, least=2)
-        least = sweep.learner.least_size if isinstance(sweep.learner, Estimator) else 1
-        min_n = least if self.min_n is None else checks.integer("min_n", self.min_n)
-        rows = sweep.source.train_rows or math.inf
-        limit_name = "max_n" if max_n <= rows else "the end of the data, n"
-        max_n = int(min(max_n, rows))
+        min_n = checks.integer(
+            "min_n", sweep.fitter.least_size if self.min_n is None else self.min_n
+        )
+        max_n = int(min(self.max_n, sweep.source.train_rows))
+        limit_name = "max_n" if max_n == self.max_n else "the end of the data, n"
         if min_n > max_n:
             raise ValueError(f"min_n = {min_n} lies beyond {limit_name} = {max_n}")
 
-        scan = Scan(eps, trials, look_ahead, min_n, max_n)
-        with (
-            progress("sample complexity", None, "trial") as advance,
-            sweep.running(store, replay, d),
-        ):
+        scan = Scan(eps, trials, self.look_ahead, min_n, max_n)
+        with progress("sample complexity", None, "trial") as advance, sweep.running():
             while step := scan.next_step(sweep.curve()):
                 n, count = step
                 try:
@@ -81,10 +64,11 @@ class Search:
                     if n <= FIRST_SIZE:
                         error.add_note("If the learner needs more examples than that, set min_n.")
                     raise
+            sweep.check_scores()
             return scan.result(sweep.curve(), limit_name)
 
 
-@doubts.collected()
+@warning.collected()
 def sample_complexity(
     learner: Any,
     task: Task,
@@ -96,8 +80,10 @@ def sample_complexity(
     max_n: int = MAX_N,
     look_ahead: int = LOOK_AHEAD,
     test_size: int = TEST_SIZE,
+    metric: str = "error",
+    n_jobs: int | None = None,
     executor: Executor | None = None,
-    store: Address | None = None,
+    store: PathLike | None = None,
     replay: bool = True,
 ) -> SampleComplexity:
     r"""Search for the size from which on a learner's mean error stays at most ``eps``.
@@ -121,6 +107,8 @@ def sample_complexity(
         look_ahead: The scan goes on to this multiple of the last size with mean error above
             ``eps``, and at least to 256, within ``max_n``.
         test_size: As for :func:`learning_curve`.
+        metric: As for :func:`learning_curve`.
+        n_jobs: As for :func:`learning_curve`.
         executor: As for :func:`learning_curve`.
         store: As for :func:`learning_curve`.
         replay: As for :func:`learning_curve`.
@@ -139,22 +127,13 @@ def sample_complexity(
         >>> 10 < need.low <= need.high < 60
         True
     """
-    search = Search(
-        learner,
-        task,
-        eps,
-        seed,
-        trials=trials,
-        min_n=min_n,
-        max_n=max_n,
-        look_ahead=look_ahead,
-        test_size=test_size,
-        executor=executor,
-    )
-    return search.run(store, replay)
+    options = Options(seed, test_size, metric, n_jobs, executor, store, replay)
+    with options.open() as kept:
+        search = Search(eps, trials, min_n, max_n, look_ahead)
+        return search.run(Sweep(learner, task, search.max_n, options, kept))
 
 
-@doubts.collected()
+@warning.collected()
 def scaling(
     make_learner: Callable[[int], Any],
     make_task: Callable[[int], Task],
@@ -162,7 +141,7 @@ def scaling(
     eps: float = 0.25,
     seed: int = 0,
     *,
-    store: Address | None = None,
+    store: PathLike | None = None,
     replay: bool = True,
     **options: Any,
 ) -> Scaling:
@@ -176,7 +155,8 @@ def scaling(
         seed: Fixes all samples and starting weights.
         store: As for :func:`learning_curve`. One file holds every ``d``, and more can be added.
         replay: As for :func:`learning_curve`.
-        **options: Further keywords of :func:`sample_complexity`, such as ``trials``.
+        **options: Further keywords of :func:`sample_complexity`, such as ``trials``,
+            ``metric`` or ``n_jobs``.
 
     Returns:
         A :class:`Scaling`. Any error that stops the study holds its trials as ``.curve``.
@@ -189,7 +169,7 @@ def scaling(
         True
     """
     for name, make in [("make_learner", make_learner), ("make_task", make_task)]:
-        if not callable(make) or isinstance(make, Network):
+        if not callable(make) or isinstance(make, Network | Recipe):
             raise TypeError(
                 f"{name} must be a function of d, such as lambda d: ..., not {make!r:.80}"
             )
@@ -197,23 +177,24 @@ def scaling(
     if len(wanted) < 2:
         raise ValueError(f"dims must hold at least two values, not {wanted}")
 
-    if unknown := options.keys() - {each.name for each in fields(Search) if each.kw_only}:
+    limits = {f.name: options.pop(f.name) for f in fields(Search) if f.name in options}
+    if unknown := options.keys() - {each.name for each in fields(Options)}:
         raise TypeError(f"scaling has no options {sorted(unknown)}; see sample_complexity")
+    search, shared = Search(eps, **limits), Options(seed, store=store, replay=replay, **options)
 
-    def search(d: int) -> Search:
-        return Search(make_learner(d), make_task(d), eps, seed, **options)
-
-    # What the file holds is checked before anything is added to it, even for other values of d.
-    stored = [] if store is None else stored_dims(store)
-    wanted.sort(key=lambda d: d not in stored)
-    if store is not None and stored and wanted[0] not in stored:
-        search(min(stored)).verify(store, replay, min(stored))
+    def sweep(d: int) -> Sweep:
+        return Sweep(make_learner(d), make_task(d), search.max_n, shared, kept, d)
 
     curves: list[pd.DataFrame] = []
+    kept, d = shared.open(), wanted[0]
     try:
-        with progress("scaling", len(wanted), "search") as advance:
+        with kept, progress("scaling", len(wanted), "search") as advance:
+            # What the file holds is checked before anything is added, even for other values of d.
+            stored = [each["d"] for each in kept.contents.series if each.get("d")]
+            checked = {d: sweep(d) for d in [d for d in wanted if d in stored] or stored[:1]}
             for d in wanted:
-                curves.append(search(d).run(store, replay, d).curve.assign(d=d))
+                found = search.run(checked.pop(d) if d in checked else sweep(d))
+                curves.append(found.curve.assign(d=d))
                 advance()
         return Scaling.from_curves(pd.concat(curves, ignore_index=True), eps)
     except BaseException as error:

@@ -1,230 +1,138 @@
-"""Keep a reader's own sweep in a results file, and never take another's rows for it."""
+"""Run jobs, and keep their trials: in memory, and in a results file if there is one."""
 
-import dataclasses
-import math
+import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-import torch
+import filelock
 
-from .._core import devices, seeding
-from .._core.protocols import Learner, Trial
-from .._learners.estimator import Estimator
-from .._learners.network import BuiltIn, Network
-from .._tasks.data import DataTask
-from . import results_file, settings
-from .results_file import TrialKey
-from .settings import Record
-from .sources import Examples, Source, is_built_in
-from .trials import SAME_OUTPUTS, Batch, Outcome
+from .._core import files, jobs
+from .._core.protocols import Job, Record, Trial
+from .._core.settings import Description
+from . import results_file
+from .results_file import Contents, line_of
 
-Address = str | os.PathLike[str]
-
-SAME_DATA = 1e-5
-PROJECTIONS = 4
-# Replays go on, up to a limit, until the learner has repeated this many of its own mistakes.
-TELLING_MISTAKES, MOST_REPLAYS = 20, 24
+PathLike = str | os.PathLike[str]
 
 
-def _sketch(*parts: torch.Tensor) -> list[float]:
-    """The length of some tables of numbers, and a few fixed random projections of them."""
-    rng, sketch = seeding.generator(0), np.zeros(1 + PROJECTIONS)
-    for part in parts:
-        table = part.cpu().reshape(len(part), -1)
-        columns = rng.standard_normal((table.shape[1], PROJECTIONS))
-        for block in table.split(max(1, 2**20 // table.shape[1])):
-            values = block.double().nan_to_num(neginf=0).numpy()
-            rows = rng.standard_normal((len(values), PROJECTIONS))
-            sketch += [np.square(values).sum(), *(rows * (values @ columns)).sum(axis=0)]
-    sketch[0] **= 0.5
-    return [float(f"{value:.9g}") for value in sketch]
-
-
-def _agree(first: list[float], second: list[float], tolerance: float) -> bool:
-    return np.allclose(first, second, rtol=0, atol=tolerance * first[0])
-
-
-def _data_sketches(train: Examples, test: Examples) -> Record:
-    return {"x": _sketch(train.x, test.x), "y": _sketch(train.y, test.y)}
-
-
-def witnessed(batch: Batch) -> Iterator[tuple[Trial, Record | None]]:
-    """A batch's rows. The first comes with enough to tell whether a later run repeats it."""
-    for index, (row, train, test, outputs) in enumerate(batch.outcomes()):
-        if index:
-            yield row, None
-        else:
-            sketches = _data_sketches(train, test) | {"outputs": _sketch(*outputs)}
-            yield row, {"batch": list(batch.trials), **sketches}
-
-
-def _distinctiveness(outcome: Outcome, classes: int) -> float:
-    """Scores tell learners apart at once. Labels that are constant, or all right, never do."""
-    outputs = outcome.outputs[1]
-    values = len(outputs.unique(dim=0))
-    if values > classes + TELLING_MISTAKES:
-        return math.inf
-    return outcome.row.test_error * len(outputs) if values > 1 else 0
-
-
-def _described(part: Any) -> Record:
-    """The plain settings of what the package understands. A replay must tell the rest apart."""
-    found: Record = {}
-    if isinstance(part, Estimator):
-        part, found = part.prototype, part.settings
-    elif isinstance(part, DataTask):
-        found = part.settings
-    elif is_built_in(part) and dataclasses.is_dataclass(part):
-        found = settings.described(part)["settings"]
-    found = {name: v.item() if isinstance(v, np.generic) else v for name, v in found.items()}
-    plain = {
-        name: value
-        for name, value in found.items()
-        if isinstance(value, int | str | None) or (isinstance(value, float) and np.isfinite(value))
-    }
-    return {"kind": getattr(part, "__name__", type(part).__name__), "settings": plain}
+def resolved(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or Path(path).expanduser().is_dir():
+        raise TypeError(f"store must name a file, such as 'mine.jsonl', not {path!r}")
+    return Path(path).expanduser().resolve()
 
 
 class Store:
-    """One learning curve of a results file. In a study of scaling, `d` tells the curves apart."""
+    """The series of one experiment, under one seed. Nothing is written before the first trial."""
 
-    def __init__(self, writer: results_file.Writer, job: Batch, d: int | None) -> None:
-        self._writer, self._job = writer, job
-        learner = _described(job.learner)
-        self._series = {
-            "name": learner["kind"],
-            "learner": learner,
-            "task": _described(job.source.task),
-            "test_size": job.test_size,
-            "d": d,
-        }
-        contents = writer.contents
-        known = [series.get("d") for series in contents.header["series"]]
-        if known and (None in known) != (d is None):
-            raise self._refuse("a single curve" if d else "a study of scaling")
-        self._index = known.index(d) if d in known else len(known)
-        self.rows = {
-            (n, trial): Trial(*(row[name] for name in Trial._fields))
-            for (index, n, trial), row in contents.rows.items()
-            if index == self._index
-        }
+    def __init__(self, path: Path | None, experiment: str, seed: int) -> None:
+        self.path, self._held = path, ExitStack()
+        self._is_locked = False
+        self._written_run: Record | None = None
+        self._runs: dict[int, Record] = {}
+        self._stamp, content = self._status(), self._content()
+        self._digest = hashlib.sha256(content)
+        self.contents = Contents(experiment, seed)
+        if path and content:
+            self.contents = found = results_file.read(path, content)
+            if (found.experiment, found.seed) != (experiment, seed):
+                raise self.refusal(f"{found.experiment!r} under seed {found.seed}")
 
-    def save(self, row: Trial, witness: Record | None) -> None:
-        if self._index == len(self._writer.contents.header["series"]):
-            self._writer.add_series(self._series)
-        self._writer.save(self._index, row, witness)
+    def __enter__(self) -> Self:
+        return self
 
-    def _refuse(self, cause: str, advice: str = "") -> ValueError:
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
+
+    def refusal(self, cause: str, advice: str = "") -> ValueError:
         return ValueError(
-            f"{self._writer.path} holds trials of {cause}. The file is unchanged; "
-            f"choose another{advice}."
+            f"{self.path} holds trials of {cause}. The file is unchanged; choose another{advice}."
         )
 
-    def verify(self, replay: bool) -> None:
-        contents = self._writer.contents
-        if self._index == len(contents.header["series"]):
-            return
-        self._compare_settings(contents.header["series"][self._index])
-        keys = sorted(key for key in contents.witnesses if key[0] == self._index)
-        if self.rows and not keys:
-            raise self._refuse("a learner that it no longer says enough of")
-        exact = isinstance(self._job.learner, BuiltIn) and is_built_in(self._job.learner)
-        shown = 0.0
-        for count, key in enumerate(self._replay_order(keys)[:MOST_REPLAYS]):
-            if count >= min(2, len({n for _, n, _ in keys})) and shown >= TELLING_MISTAKES:
-                break
-            witness = contents.witnesses[key]
-            job = dataclasses.replace(self._job, n=key[1], trials=witness["batch"])
-            self._compare_data(job, witness)
-            if exact or not replay:
-                shown = math.inf
-            else:
-                outcome = next(job.outcomes())
-                self._compare_outputs(outcome, witness)
-                shown += _distinctiveness(outcome, job.source.classes)
+    def register(self, index: int, series: Record, run: Record, defaults: Record) -> Record:
+        """Add a series, or refuse a file whose series `index` is another. Return it as stored.
 
-    def _replay_order(self, keys: list[TrialKey]) -> list[TrialKey]:
-        """A trial of each size in turn, the worst first, beginning with the two extreme sizes.
-
-        Two learners may agree on small samples and differ on large ones, or the other way.
+        Its learner and task are descriptions. `run` says where its next trials are computed.
         """
-        by_size: dict[int, list[TrialKey]] = {}
-        for key in sorted(keys, key=lambda key: -self.rows[key[1:]].test_error):
-            by_size.setdefault(key[1], []).append(key)
-        sizes = sorted(by_size)
-        rounds = zip_longest(*(by_size[n] for n in dict.fromkeys(sizes[:1] + sizes[-1:] + sizes)))
-        return [key for each in rounds for key in each if key]
+        self._runs[index] = run
+        parts = {key: each for key, each in series.items() if isinstance(each, Description)}
+        if index == len(self.contents.series):
+            self.contents.series.append(series | {k: each.record() for k, each in parts.items()})
+            self._written_run = None
+        stored = self.contents.series[index]
+        for key, now in series.items():
+            if key in parts and (difference := now.difference(stored[key])):
+                raise self.refusal(f"another {key}, {difference}")
+            was = stored.get(key, defaults.get(key))
+            if key not in (*parts, "name", "columns") and was != now:
+                raise self.refusal(f"another measurement, with {key} = {was!r}")
+        # These follow from the task and the metric, but older files lack them.
+        stored |= {"columns": series["columns"]} if "columns" in series else {}
+        return stored
 
-    def _compare_settings(self, stored: Record) -> None:
-        if stored["test_size"] != self._job.test_size:
-            raise self._refuse(f"another task, or test_size {stored['test_size']}")
-        for name, part in [("learner", self._job.learner), ("task", self._job.source.task)]:
-            old, new = stored[name], self._series[name]
-            # A function may be renamed. A setting that the file predates has its default.
-            named = isinstance(part, BuiltIn) or (old["settings"] and new["settings"])
-            if named and old["kind"] != new["kind"]:
-                raise self._refuse(f"another {name}, a {old['kind']}")
-            was = old["settings"]
-            if isinstance(part, BuiltIn) and is_built_in(part):
-                was = {field.name: field.default for field in dataclasses.fields(part)} | was  # type: ignore[arg-type]
-            if changes := [key for key, now in new["settings"].items() if was.get(key, now) != now]:
-                listed = ", ".join(f"{key} = {was[key]!r}" for key in changes)
-                raise self._refuse(f"another {name}, with {listed}")
+    def adopt(self, path: Path) -> None:
+        """Copy from another file, if there is one, the trials of series that this one has too."""
+        other = results_file.read(path) if path.exists() else None
+        if other is None or other.seed != self.contents.seed:
+            return
+        for (index, n, number), trial in other.trials.items():
+            if other.series[index] in self.contents.series:
+                own = self.contents.series.index(other.series[index])
+                if (own, n, number) not in self.contents.trials:
+                    self.save(trial._replace(series=own), other.runs[index, n, number])
 
-    def _compare_data(self, job: Batch, witness: Record) -> None:
-        for name, sketch in _data_sketches(*job.examples()).items():
-            if not _agree(witness[name], sketch, SAME_DATA):
-                raise self._refuse(f"another task: its sample of {job.n} is not this task's")
+    def run(self, work: Iterable[Job], workers: jobs.Workers = 1) -> Iterator[Trial]:
+        """Yield each trial once it is saved. With no work, the file is only read."""
+        work = iter(work)
+        if (first := next(work, None)) is None:
+            return
+        self._lock()
+        for trial in jobs.results(chain([first], work), workers):
+            self.save(trial, self._runs[trial.series])
+            yield trial
 
-    def _compare_outputs(self, outcome: Outcome, witness: Record) -> None:
-        new = outcome.row
-        old = self.rows[new.n, new.trial]
-        same_error = abs(new.test_error - old.test_error) < 1.5 / len(outcome.test.y)
-        if not (same_error and _agree(witness["outputs"], _sketch(*outcome.outputs), SAME_OUTPUTS)):
-            raise self._refuse(
-                f"another learner: trial {new.trial} at n = {new.n}, run again, gave other "
-                f"predictions (test error {new.test_error:.4f}, stored {old.test_error:.4f})",
-                ". If the learner is the same, and only its rounding or its own random generator "
-                "differs, pass replay=False",
+    def save(self, trial: Trial, run: Record) -> None:
+        """The file is closed after each trial, so that a kill loses none."""
+        self.contents.add(trial, run)
+        if self.path is None:
+            return
+        self._lock()
+        # The lock does not protect a run that sleeps while its folder is deleted and made anew.
+        # A backup or a sync may touch the file without changing it.
+        is_touched = self._status() != self._stamp
+        if is_touched and hashlib.sha256(self._content()).digest() != self._digest.digest():
+            raise RuntimeError(
+                f"{self.path} was replaced, changed or deleted during this run, which has stopped "
+                "without touching it"
             )
+        if self._written_run is None:  # This also migrates the file, and drops a torn last line.
+            files.replace(self.path, text := b"".join(self.contents.lines()))
+            self._digest = hashlib.sha256()
+        else:
+            text = (b"" if run == self._written_run else line_of({"run": run})) + line_of(trial)
+            with files.naming(self.path), self.path.open("ab") as file:
+                file.write(text)
+        self._digest.update(text)
+        self._written_run, self._stamp = run, self._status()
 
+    def _lock(self) -> None:
+        if self.path is None or self._is_locked:
+            return
+        lock = self.path.with_name(f"{self.path.name.removesuffix('.jsonl')}.lock")
+        with files.naming(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                self._held.enter_context(filelock.FileLock(lock, blocking=False))
+            except filelock.Timeout as error:
+                raise RuntimeError(f"another run is writing to {self.path}") from error
+        self._is_locked = True
 
-def _path(address: Address) -> Path:
-    if not isinstance(address, str | os.PathLike) or Path(address).expanduser().is_dir():
-        raise TypeError(f"store must name a file, such as 'mine.jsonl', not {address!r}")
-    return Path(address).expanduser().resolve()
+    def _content(self) -> bytes:
+        return self.path.read_bytes() if self.path and self.path.exists() else b""
 
-
-def stored_dims(address: Address) -> list[int]:
-    path = _path(address)
-    if not (path.exists() and path.stat().st_size):
-        return []
-    return [each["d"] for each in results_file.read(path).header["series"] if each.get("d")]
-
-
-@contextmanager
-def opened(
-    address: Address, learner: Learner, source: Source, seed: int, test_size: int, d: int | None
-) -> Iterator[Store]:
-    path = _path(address)
-    is_network = isinstance(learner, Network)
-    device = devices.describe(devices.resolve(learner.device)) if is_network else "not known"  # type: ignore[attr-defined]
-    header = {
-        "version": results_file.SWEEP_VERSION,
-        "experiment": "sweep",
-        "seed": seed,
-        "series": [],
-    }
-    with results_file.appending(path, header, settings.provenance(device)) as writer:
-        stored = writer.contents.header
-        if stored["version"] != header["version"] or stored["seed"] != seed:
-            raise ValueError(
-                f"{path} holds the {stored['experiment']} trials of seed {stored['seed']}. "
-                "The file is unchanged; choose another."
-            )
-        yield Store(writer, Batch(learner, source, 0, [], seed, test_size), d)
+    def _status(self) -> Any:
+        status = self.path.stat() if self.path and self.path.exists() else None
+        return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -1,22 +1,22 @@
-"""The trials of one learner on one task: run here, on an executor, or read from a store."""
+"""The trials of one learner on one task, at any sizes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from .._core import checks, jobs
-from .._core.protocols import Task, Trial
-from .._tasks.data import DataTask
-from . import store as stores
-from .own_learners import as_learner
-from .settings import Record
-from .sources import Source
-from .trials import Batch, batches
+from .._core import checks, jobs, settings
+from .._core.protocols import Record, Task, Trial
+from .._learners.fitters import as_fitter
+from .._tasks.sources import as_source
+from . import predictions, replay
+from .results_file import COLUMNS, row_of
+from .store import PathLike, Store, resolved
+from .trials import METRICS, TEST_SIZE, Batch
 
 # The table of more trials than this would take gigabytes.
 MOST_TRIALS = 10**7
@@ -27,72 +27,99 @@ def check_trials(count: int, cause: str) -> None:
         raise ValueError(f"{cause} calls for {count:,} trials, and the limit is {MOST_TRIALS:,}")
 
 
-def _unwitnessed(batch: Batch) -> Iterator[tuple[Trial, Record | None]]:
-    return ((row, None) for row in batch())
+@dataclass(frozen=True)
+class Options:
+    """The arguments that all instruments take."""
+
+    seed: int
+    test_size: int = TEST_SIZE
+    metric: str = "error"
+    n_jobs: int | None = None
+    executor: Executor | None = None
+    store: PathLike | None = None
+    replay: bool = True
+
+    def open(self) -> Store:
+        seed = checks.integer("seed", self.seed, least=0)
+        return Store(None if self.store is None else resolved(self.store), "sweep", seed)
 
 
 class Sweep:
-    """Measures at sizes up to `largest`, and remembers the rows."""
+    """One series of a store, at sizes up to `largest`. In a study of scaling, `d` names it."""
 
     def __init__(
         self,
         learner: Any,
         task: Task,
         largest: int,
-        seed: int,
-        test_size: int,
-        executor: Executor | None,
+        options: Options,
+        store: Store,
+        d: int | None = None,
     ) -> None:
-        self._seed = checks.integer("seed", seed, least=0)
-        jobs.check_executor(executor)
-        test_size = checks.integer("test_size", test_size)
-        self.source = Source.of(task, largest, test_size)
-        self.learner = as_learner(learner, self.source)
-        self._test_size, self._executor = self.source.test_size(test_size), executor
-        self._rows: dict[tuple[int, int], Trial] = {}
-        self._store: stores.Store | None = None
+        checks.one_of("metric", options.metric, METRICS)
+        test_size = checks.integer("test_size", options.test_size)
+        self._workers = jobs.workers(options.executor, options.n_jobs)
+        self.source = as_source(task, largest, test_size)
+        self.fitter = as_fitter(learner, self.source)
+        self.columns = self.source.columns(options.metric)
+        self.columns |= {"balanced": True} if options.metric == "balanced" else {}
+        self._store, self._asked = store, dict[int, int]()
 
-    @contextmanager
-    def running(
-        self, store: stores.Address | None, replay: bool, d: int | None = None
-    ) -> Iterator[None]:
-        """Open the store, if any. Whatever stops the sweep gets its rows so far, as `.curve`."""
-        with ExitStack() as stack:
-            if store is not None:
-                setting = self.learner, self.source, self._seed, self._test_size
-                self._store = stack.enter_context(stores.opened(store, *setting, d))
-                self._store.verify(replay)
-            try:
-                yield
-            except BaseException as error:
-                if self._rows:
-                    error.add_note("The finished trials are in this error's attribute `curve`.")
-                vars(error)["curve"] = self.curve()
-                raise
+        known = [series.get("d") for series in store.contents.series]
+        if known and (None in known) != (d is None):
+            raise store.refusal("a single curve" if d else "a study of scaling")
+        index = known.index(d) if d in known else len(known)
+        test_size = min(test_size, self.source.test_rows)
+        self._job = Batch(self.fitter, store.contents.seed, test_size, options.metric, index)
+        if store.path is None:
+            store.register(index, {"d": d}, {}, {})
+        else:
+            self._resume(options, d)
+
+    def _resume(self, options: Options, d: int | None) -> None:
+        self._job = job = replace(self._job, with_fingerprint=True)
+        learner, task = self.fitter.description(), self.source.description()
+        series: Record = {"name": learner.kind, "learner": learner, "task": task, "d": d}
+        series |= {"test_size": job.test_size, "metric": job.metric, "columns": self.columns}
+        run = settings.provenance(self.fitter.device)
+        run |= {} if options.n_jobs is None else {"n_jobs": self._workers}
+        self._store.register(job.series, series, run, {"metric": "error"})
+        replay.verify(self._store, job, train=options.replay and not learner.is_complete)
 
     def measure(self, sizes: Sequence[int], trials: int, advance: Callable[[], object]) -> None:
         """Bring each size to this many trials. Every size is checked before the first is run."""
-        stored, work = self._store.rows if self._store else {}, []
+        work, done = [], self._store.contents.trials
         for n in sizes:
-            missing = [trial for trial in range(trials) if (n, trial) not in self._rows]
-            for trial in missing:
-                if (n, trial) in stored:
-                    self._rows[n, trial] = stored[n, trial]
-                    advance()
-            if todo := [trial for trial in missing if (n, trial) not in stored]:
-                work.append(
-                    batches(self.learner, self.source, n, todo, self._seed, self._test_size)
-                )
-        run = stores.witnessed if self._store else _unwitnessed
-        keyed = ((None, partial(run, batch)) for batch in chain.from_iterable(work))
-        for _, (row, witness) in jobs.results(keyed, self._executor):
-            self._rows[row.n, row.trial] = row
-            if self._store:
-                self._store.save(row, witness)
+            new = range(self._asked.get(n, 0), trials)
+            if missing := [trial for trial in new if (self._job.series, n, trial) not in done]:
+                work.append(self._job.split(n, missing))
+            for _ in range(len(new) - len(missing)):
+                advance()
+            self._asked[n] = max(trials, new.start)
+        for _ in self._store.run(chain.from_iterable(work), self._workers):
             advance()
 
+    def _trials(self) -> list[Trial]:
+        return self._store.contents.trials_of(self._job.series)
+
     def curve(self) -> pd.DataFrame:
-        table = pd.DataFrame(sorted(self._rows.values()), columns=list(Trial._fields))
-        if isinstance(self.source.task, DataTask):
-            table["test_rows"] = self.source.task.settings["test_rows"]
-        return table
+        """The trials that were asked for, and not all that the store may hold."""
+        trials = (
+            t for t in predictions.settled(self._trials()) if t.trial < self._asked.get(t.n, 0)
+        )
+        rows = [row_of(trial, self.columns) for trial in trials]
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
+
+    def check_scores(self) -> None:
+        predictions.check_scores(self._trials())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Whatever stops the sweep gets its rows so far, as `.curve`."""
+        try:
+            yield
+        except BaseException as error:
+            vars(error)["curve"] = curve = self.curve()
+            if len(curve):
+                error.add_note("The finished trials are in this error's attribute `curve`.")
+            raise

@@ -1,7 +1,7 @@
 """A reader's own data, as a task."""
 
 import hashlib
-from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,30 +9,35 @@ import pandas as pd
 import torch
 
 from .._core import checks, seeding
-from .._core.doubts import doubt
-from . import suspicions, tables
-from .tables import some
+from .._core.checks import some
+from .._core.warning import warn
+from . import labels, reading, splitting
+from .rows import Rows
 
 TEST_SHARE = 0.25
-# More kinds of label than this, if some are fractions, are no classes.
-MANY_CLASSES = 20
 
 
 class DataTask:
     """Your own labeled data, divided once into training rows and test rows.
 
-    Learners get the labels ±1 if there are two classes, and otherwise the class numbers from 0.
-    A scikit-learn classifier gets your own labels, and a DataFrame's column names.
-    Inputs keep their shape and their scale. They are float64 if yours are, and otherwise float32.
-    No test row is ever trained on: equal inputs stay on one side of the split.
+    A scikit-learn estimator gets your rows in your own container, with your own labels, so they
+    may hold text, categories or gaps. Other learners get tensors, with the labels ±1 if there are
+    two classes, and otherwise the class numbers from 0. Inputs keep their shape and their scale.
 
     Args:
-        x: One input a row, of any shape: an array, a tensor or a DataFrame. Or, without ``y``, a
-            torch ``Dataset`` of ``(input, label)`` pairs, which is read once, into memory.
+        x: One input a row, of any shape: an array, a tensor, a DataFrame, a sparse matrix or a
+            list. Or, without ``y``, a torch ``Dataset`` of ``(input, label)`` pairs, which is read
+            into memory. If its transform is random, a :class:`Recipe` reads it anew at each step.
         y: The labels: numbers, booleans or words. For a DataFrame, it may name a column.
         test: The share of each class to hold out. Or your own test set, as ``(x_test, y_test)``
-            or in the form of ``x``; training rows that it repeats are left out, with a warning.
+            or in the form of ``x``.
         seed: Fixes the split.
+        groups: A value for each row, such as its patient, or the name of a column. The rows of
+            one group stay on one side of the split; by default copies do, unless
+            chance explains them. The groups of your own test set come last, and training rows that
+            share one are left out.
+        stratify: Give each sample the classes in the data's proportions, as nearly as its size
+            allows.
 
     Attributes:
         classes: The labels in sorted order. Of two, the first is -1 and the second +1.
@@ -42,7 +47,8 @@ class DataTask:
         A task.
 
     Raises:
-        ValueError: If a value or a label is missing, or there is only one class.
+        ValueError: If a label is missing or spelled in two ways, or if so many inputs are equal
+            that ``groups`` must say how to split them.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -52,71 +58,62 @@ class DataTask:
         (('setosa', 'versicolor', 'virginica'), {'train': 114, 'test': 36})
     """
 
-    def __init__(self, x: Any, y: Any = None, *, test: Any = TEST_SHARE, seed: int = 0) -> None:
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        test: Any = TEST_SHARE,
+        seed: int = 0,
+        groups: Any = None,
+        stratify: bool = False,
+    ) -> None:
         rng = seeding.generator(seed)
-        inputs, labels = tables.read(x, y)
-        self.classes: tuple[Any, ...]
-        if isinstance(test, int | float | np.number):
-            share = checks.number("test", test, 0, 1)
-            self.classes, codes = _classes(labels)
-            copies = _copy_numbers(inputs)
-            held_out = _split(copies, codes, share, rng)
-            trained = ~held_out
-            if held_out.any():
-                suspicions.of_split(copies, codes, held_out, self.classes)
-        else:
-            more_inputs, more_labels = _test_set(test, x, y, inputs.shape[1:])
-            self.classes, codes = _classes(np.concatenate([labels, more_labels]))
-            copies = _copy_numbers(inputs, more_inputs)
-            held_out = np.arange(len(codes)) >= len(inputs)
-            trained = ~np.isin(copies, copies[held_out])
-            if repeated := len(inputs) - trained.sum():
-                doubt(f"{repeated:,} training rows are in the test set too, and are left out")
-            suspicions.of_scales(inputs, more_inputs)
-            inputs = np.concatenate([inputs, more_inputs])
-        if not (trained.any() and held_out.any()):
-            raise ValueError(
-                f"the data give {trained.sum()} training rows and {held_out.sum()} test rows, "
-                "once equal inputs are kept on one side; each needs at least one"
-            )
-        if unseen := [self.classes[code] for code in np.setdiff1d(codes, codes[trained])]:
-            doubt(f"no training row has the labels {some(unseen)}, which test rows have")
-        columns = tables.columns(x, y)
-        suspicions.of_columns(inputs, codes, columns)
-        self.columns = columns if columns and all(isinstance(c, str) for c in columns) else None
+        checks.flag("stratify", stratify)
+        is_share = isinstance(test, int | float | np.number)
+        parts = [(x, y)] if is_share else [(x, y), reading.test_set(test, y)]
+        self.tables, given_labels, groups = reading.read(parts, groups)
+        self.classes, codes = labels.numbered(*given_labels)
+        self.stratify, self.is_grouped = bool(stratify), groups is not None
+        group = splitting.default_groups(self.tables) if groups is None else groups
 
-        self.counts = {"train": int(trained.sum()), "test": int(held_out.sum())}
-        self.majority_error = 1 - np.bincount(codes[held_out]).max() / held_out.sum()
-        self._sides = {"train": (inputs[trained], codes[trained])}
-        self._sides["test"] = inputs[held_out], codes[held_out]
-        wide = inputs.dtype.kind in "iu" and max(int(inputs.max()), -int(inputs.min())) > 2**24
-        is_double = inputs.dtype.kind == "f" and inputs.itemsize >= 8
-        self._dtype = np.float64 if wide or is_double else np.float32
-        content = hashlib.sha256()
-        for part in (inputs, codes, trained, held_out):
-            content.update(np.ascontiguousarray(part).data)
-        # What a stored sweep records of this task.
-        self.settings: dict[str, Any] = {
-            "data": content.hexdigest()[:12],
-            "test_rows": len(np.unique(copies[held_out])),
-        }
+        if is_share:
+            tested = splitting.held_out(group, codes, checks.number("test", test, 0, 1), rng)
+        else:
+            tested = np.arange(len(codes)) >= len(self.tables[0])
+        trained = ~np.isin(group, group[tested])
+        _check_sides(codes, trained, tested, self.classes, is_share)
+        if left_out := np.count_nonzero(~trained & ~tested):
+            what = "are in the test set too" if groups is None else "share a group with test rows"
+            warn(f"{left_out:,} training rows {what}, and are left out")
+
+        first_test_row = len(codes) - len(self.tables[-1])
+        self._split = codes, trained, tested
+        self.training = Rows(self.tables[0], np.flatnonzero(trained), codes[trained], self.classes)
+        self.test = Rows(
+            self.tables[-1], np.flatnonzero(tested) - first_test_row, codes[tested], self.classes
+        )
+        # The class and the group of each row of the table that test rows come from.
+        self.test_table_y = codes[first_test_row:]
+        self.test_table_groups = pd.factorize(group[first_test_row:])[0]
+        self.counts = {"train": len(self.training), "test": len(self.test)}
 
     def __repr__(self) -> str:
-        shape = self._sides["train"][0].shape[1:]
-        return f"DataTask({self.counts}, inputs of shape {shape}, {len(self.classes)} classes)"
+        return f"DataTask({self.counts}, {len(self.classes)} classes)"
 
     def sample(self, n: int, seed: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
         """Draw ``n`` training rows, without replacement.
 
         Returns:
-            Tensors of inputs and of labels.
+            Tensors of inputs and of labels. Inputs are float64 if yours are, and else float32.
 
         Example:
             >>> x, y = fc.DataTask(torch.randn(40, 3, 8, 8), 20 * [False, True]).sample(30)
             >>> x.shape, y.unique()
             (torch.Size([30, 3, 8, 8]), tensor([-1.,  1.]))
         """
-        return self._draw("train", n, seed)
+        rows = self.choose(n, seed)
+        return rows.floats(), rows.labels()
 
     def test_sample(self, n: int, seed: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
         """Draw ``n`` test rows, without replacement.
@@ -129,82 +126,62 @@ class DataTask:
             >>> task.test_sample(1)
             (tensor([[7.]]), tensor([2]))
         """
-        return self._draw("test", n, seed)
+        rows = self.choose(n, seed, test=True)
+        return rows.floats(), rows.labels()
 
-    def check_size(self, n: int, side: str = "train") -> None:
-        if checks.integer("n", n) > self.counts[side]:
-            raise ValueError(
-                f"a sample of {n:,} is larger than the data, which have {self.counts[side]:,} "
-                f"rows to {side} on"
-            )
+    def choose(self, n: int, seed: int, *, test: bool = False) -> Rows:
+        side, rng = self.test if test else self.training, seeding.generator(seed)
+        check_size(checks.integer("n", n), len(side), "test" if test else "train")
+        if self.stratify:
+            chosen = splitting.stratified(side.y, n, rng)
+        else:
+            chosen = rng.choice(len(side), n, replace=False)
+        return Rows(side.table, side.ids[chosen], side.y[chosen], self.classes)
 
-    def _draw(self, side: str, n: int, seed: int) -> tuple[torch.Tensor, torch.Tensor]:
-        self.check_size(n, side)
-        inputs, codes = self._sides[side]
-        rows = seeding.generator(seed).choice(len(codes), n, replace=False)
-        x = torch.from_numpy(inputs[rows].astype(self._dtype, order="C", copy=False))
-        y = torch.from_numpy(codes[rows]).long()
-        return x, (2 * y - 1).to(x) if len(self.classes) == 2 else y
-
-
-def _test_set(test: Any, x: Any, y: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(test, tuple if y is None else tuple | list) and len(test) == 2:
-        test_x, test_y = test
-    elif isinstance(test, pd.DataFrame) and np.isscalar(y):
-        test_x, test_y = test, y
-    elif isinstance(test, torch.utils.data.Dataset | list):
-        test_x, test_y = test, None
-    else:
-        raise TypeError(
-            f"test must be a share, a pair (x_test, y_test) or a Dataset, not {test!r:.80}"
-        )
-    if isinstance(x, pd.DataFrame) and isinstance(test_x, pd.DataFrame):
-        if odd := x.columns.symmetric_difference(test_x.columns).tolist():
-            raise ValueError(f"x and the test set differ in the columns {some(odd)}")
-        test_x = test_x[x.columns]
-    inputs, labels = tables.read(test_x, test_y, "test ")
-    if inputs.shape[1:] != shape:
-        raise ValueError(f"test inputs have shape {inputs.shape[1:]}, and training inputs {shape}")
-    return inputs, labels
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the inputs, the labels and the split, by which a store knows them."""
+        content = hashlib.sha256()
+        if all(table.can_be_dense for table in self.tables):
+            dtypes = [table.numbers.dtype for table in self.tables]
+            dtype = np.result_type(*dtypes) if len(dtypes) > 1 else dtypes[0]
+            for table in self.tables:
+                for block in table.blocks(np.arange(len(table))):
+                    content.update(np.ascontiguousarray(table.array(block), dtype).data)
+        else:
+            content.update(np.concatenate(list(map(splitting.row_hashes, self.tables))).data)
+        for array in self._split:
+            content.update(array.data)
+        return content.hexdigest()[:12]
 
 
-def _classes(labels: np.ndarray) -> tuple[tuple[Any, ...], np.ndarray]:
-    counts = Counter(each.item() if isinstance(each, np.generic) else each for each in labels)
-    try:
-        classes = tuple(sorted(counts))
-    except TypeError as error:
-        kinds = {type(label): label for label in counts}
-        raise TypeError(f"the labels mix kinds, such as {some(kinds.values())}") from error
-    if len(classes) < 2:
-        raise ValueError(f"the labels must name at least two classes, and all are {classes[0]!r}")
-    if len(classes) > MANY_CLASSES and any(isinstance(c, float) and c % 1 for c in classes):
+def check_size(n: int, rows: int, purpose: str = "train") -> None:
+    if n > rows:
         raise ValueError(
-            f"the labels must name classes, but take {len(classes):,} values, such as "
-            f"{some(classes)}; put a measured quantity in bins first"
+            f"a sample of {n:,} is larger than the data, which have {rows:,} rows to {purpose} on"
         )
-    suspicions.of_labels(counts)
-    numbers = {label: code for code, label in enumerate(classes)}
-    return classes, np.array([numbers[label] for label in labels], dtype=np.int64)
 
 
-def _copy_numbers(*parts: np.ndarray) -> np.ndarray:
-    """For each row, a number that exactly its copies share, counted in order of appearance."""
-    # A copy may have been rounded to the lower precision of the two parts.
-    floats = [part.dtype for part in parts if part.dtype.kind == "f"]
-    dtype = min(floats, key=lambda kind: kind.itemsize, default=np.result_type(*parts))
-    numbers: dict[bytes, int] = {}
-    # Adding zero turns -0.0 into 0.0.
-    rows = ((row.astype(dtype) + 0).tobytes() for part in parts for row in part)
-    return np.array([numbers.setdefault(hashlib.sha256(r).digest(), len(numbers)) for r in rows])
-
-
-def _split(
-    copies: np.ndarray, codes: np.ndarray, share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Which rows are held out: a share of each class's distinct inputs, and never all of them."""
-    _, first_rows = np.unique(copies, return_index=True)
-    chosen = []
-    shuffled = rng.permutation(first_rows)
-    for members in pd.Series(copies[shuffled]).groupby(codes[shuffled]).agg(list):
-        chosen += members[: min(max(1, round(share * len(members))), len(members) - 1)]
-    return np.isin(copies, chosen)
+def _check_sides(
+    y: np.ndarray, trained: np.ndarray, tested: np.ndarray, classes: tuple[Any, ...], is_share: bool
+) -> None:
+    if not (trained.any() and tested.any()):
+        raise ValueError(
+            f"the data give {trained.sum()} training rows and {tested.sum()} test rows, once "
+            "each group or equal input is kept on one side; each needs at least one"
+        )
+    in_training, in_test = (
+        np.bincount(y[side], minlength=len(classes)) for side in (trained, tested)
+    )
+    if unseen := [classes[code] for code in np.flatnonzero(in_training == 0)]:
+        raise ValueError(
+            f"test rows have the labels {some(unseen)}, and no training row has; name the classes "
+            "alike on both sides, or drop those rows"
+        )
+    is_common = in_training > splitting.ACCIDENTAL_SHARE * len(y)
+    untested = [classes[code] for code in np.flatnonzero(is_common & (in_test == 0))]
+    if is_share and untested:
+        raise ValueError(
+            f"the split leaves no test row with the labels {some(untested)}, which have too few "
+            "groups or rows; drop those classes, or pass a test set of your own"
+        )

@@ -1,6 +1,5 @@
 """Red against green: the quadratic task on 32 x 32 color images."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core import checks, memory, seeding
 from .._core.ambient import plain_torch
-from .._core.doubts import doubt
 from .._core.groups import random_orthogonal
+from .._core.warning import warn
 from .image_files import SIDE, read_images
 
 PIXELS = SIDE * SIDE
@@ -115,8 +114,8 @@ class RedGreenTask:
             patches of four photographs that come with scikit-image; or your own, as a folder or
             as an array of shape ``(count, height, width, 3)`` or ``(count, 3, height, width)``.
             Each of your images is cropped to its central square and resized to 32 x 32. Copies
-            count once, and images in which red and green tie, such as gray ones, are left out
-            with a warning.
+            count once, and images in which red and green tie, such as gray ones, are left out.
+            A warning counts both.
         remove_mean: Subtract from each channel of each image its mean, before labeling.
         scramble: What to do to the inputs after labeling. ``"pixels"`` puts the pixels of each
             image in an order of its own, which keeps every channel's norm. ``"coordinates"``
@@ -144,18 +143,16 @@ class RedGreenTask:
     scramble_seed: int = 0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.remove_mean, bool):
-            raise TypeError(f"remove_mean must be True or False, not {self.remove_mean!r}")
+        checks.flag("remove_mean", self.remove_mean)
         if self.scramble not in SCRAMBLES:
             raise ValueError(f"scramble must be one of {SCRAMBLES}, not {self.scramble!r}")
         checks.integer("scramble_seed", self.scramble_seed, least=0)
         # Your images are read now, so that a bad file does not stop an experiment halfway.
-        if not (self._is("noise") or self._is("photographs")) and self._pool.ties:
+        if self.has_own_images and self._pool.ties:
             train, test, _, ties = self._pool
-            warnings.warn(
+            warn(
                 f"{ties} of the {len(train) + len(test) + ties} images are left out, because "
-                "their red and green channels tie, as they do in gray images",
-                stacklevel=3,
+                "their red and green channels tie, as they do in gray images"
             )
 
     def __repr__(self) -> str:
@@ -167,6 +164,10 @@ class RedGreenTask:
 
     def _is(self, name: str) -> bool:
         return isinstance(self.images, str) and self.images == name
+
+    @property
+    def has_own_images(self) -> bool:
+        return not (self._is("noise") or self._is("photographs"))
 
     @cached_property
     def _pool(self) -> _Pool:
@@ -246,10 +247,6 @@ class RedGreenTask:
         elif self.scramble == "rotation":
             plain = plain @ self._rotation.to(plain)
         return _labels(plain).to(rows)
-
-    def check_size(self, n: int) -> None:
-        if not (self._is("noise") or self._is("photographs")) and n > len(self._pool.train):
-            doubt(f"samples larger than your {len(self._pool.train):,} training images repeat them")
 
     def _real_images(self, n: int, rng: np.random.Generator, held_out: bool) -> torch.Tensor:
         pool = self._pool

@@ -13,7 +13,7 @@ import torch
 import fcvscnn_utils as fc
 from fcvscnn_utils import __main__ as cli
 from fcvscnn_utils._core import jobs
-from fcvscnn_utils._experiments.runner import Experiment, Series, StreamedSeries
+from fcvscnn_utils._experiments.runner import Experiment, Series
 from fcvscnn_utils._learners.baselines import MomentRule
 
 TASK = fc.QuadraticTask(2)
@@ -77,8 +77,8 @@ def test_a_failure_cancels_waiting_jobs_and_keeps_running_ones():
         raise RuntimeError("diverged")
 
     with Pool(2) as pool, pytest.raises(RuntimeError, match="diverged"):
-        kept.extend(jobs.results(enumerate([slow, failing, *[slow] * 10]), pool))
-    assert (0, True) in kept and len(kept) <= 2
+        kept.extend(jobs.results([slow, failing, *[slow] * 10], pool))
+    assert True in kept and len(kept) <= 2
 
 
 class Scripted(Executor):
@@ -113,7 +113,7 @@ def test_other_things_are_refused():
 
 def test_a_local_dask_cluster(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    series = [Series("net", NET, TASK, [4, 8], 3), StreamedSeries("s", NET, TASK, [40], 2, 99, 16)]
+    series = [Series("net", NET, TASK, [4, 8], 3), Series("s", NET, TASK, [40], 2, 99, 16)]
     experiment = Experiment("small", "a test", series)
     monkeypatch.setattr(cli, "experiments", lambda: {"small": experiment})
     experiment.run(tmp_path / "serial", "cpu")

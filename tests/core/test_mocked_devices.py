@@ -150,4 +150,4 @@ def test_a_spawned_worker_takes_one_thread(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, torch.set_num_threads, [2]) as pool:
-        assert list(jobs.results([(0, thread_count)], pool)) == [(0, 1)]
+        assert list(jobs.results([thread_count], pool)) == [1]

@@ -12,8 +12,7 @@ import fcvscnn_utils as fc
 from fcvscnn_utils import __main__ as cli
 from fcvscnn_utils._experiments import datasets
 from fcvscnn_utils._experiments.datasets import RealImages
-from fcvscnn_utils._experiments.real_catalog import RealSeries
-from fcvscnn_utils._experiments.runner import Experiment
+from fcvscnn_utils._experiments.runner import Experiment, Series
 
 
 def write_images(folder, seed=0):
@@ -79,14 +78,14 @@ def test_tuning_never_sees_a_test_image(folder):
 
 def test_a_run_records_its_data_and_resumes_on_no_other(folder, tmp_path):
     net = fc.ImageNetwork("fc", width=4, steps=3)
-    series = RealSeries("FC", net, RealImages("cifar-10", "raw", "test", "the book's"), [8], 2, 12)
+    series = Series("FC", net, RealImages("cifar-10", "raw", "test", "the book's"), [8], 2, 12)
     experiment = Experiment("small", "a test", [series])
     assert experiment.run(tmp_path, data=folder) == 2
     assert set(fc.load_results("small", tmp_path).data) == {
         datasets.read("cifar-10", folder).digest
     }
     assert experiment.run(tmp_path, data=folder) == 0
-    with pytest.raises(ValueError, match="on other data"):
+    with pytest.raises(ValueError, match="another task, with data ="):
         experiment.run(tmp_path, data=write_images(tmp_path / "other", seed=1))
     with pytest.raises(ValueError, match="larger than the data"):
         larger = dataclasses.replace(series, sizes=[100])
@@ -110,7 +109,7 @@ def test_missing_data_come_with_advice_and_leave_no_file(name, given, advice, tm
 
 def test_damaged_data_are_named(tmp_path):
     Image.new("RGB", (64, 64)).save(write_images(tmp_path) / "train" / "cat" / "large.png")
-    with pytest.raises(ValueError, match=r"large\.png is no image of 32 x 32"):
+    with pytest.raises(ValueError, match="not all images in .*train have 32 x 32"):
         datasets.read("cifar-10", tmp_path)
     (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(999))[:-9])
     with pytest.raises(ValueError, match="cannot read fashion-mnist"):

@@ -13,7 +13,7 @@ import pytest
 import fcvscnn_utils as fc
 from fcvscnn_utils._experiments import datasets
 from fcvscnn_utils._experiments.growing import GrowingExperiment
-from fcvscnn_utils._experiments.runner import Run, StreamedSeries
+from fcvscnn_utils._experiments.runner import Run
 from tests.experiments.test_shipped_results import EXPERIMENTS, SHIPPED, shipped
 
 FOLDERS = {
@@ -32,7 +32,7 @@ def size_of(series):
 
 def settings_of(series):
     """Each word or switch by its value, and each number by whether it is the default."""
-    found = {type(series).__name__}
+    found = {series.chunk_size is None}
     for part in (series.learner, series.task):
         found.add(type(part).__name__)
         for field in dataclasses.fields(part):
@@ -68,26 +68,29 @@ def folder_of(task):
 def recomputed(experiment, index, n, run):
     series = experiment.series[index]
     if isinstance(experiment, GrowingExperiment):
-        _, job = next(experiment.missing_jobs(set(), run))
-        return [next(trial for place, trial in enumerate(job()) if place == index)]
+        job = next(experiment.missing_jobs(run, set()))
+        return [next(trial for trial in job() if trial.series == index)]
     is_quick = n < 1000 and type(series.learner).__name__ not in SLOW
     trials = range(min(series.trials, 5) if is_quick else 1)
-    return [trial for job in series.jobs(n, trials, run) for trial in job()]
+    return [trial for job in series.jobs(index, n, trials, run) for trial in job()]
 
 
 def tolerance(series):
-    if isinstance(series, StreamedSeries):  # With large test sets.
+    if series.chunk_size:  # With large test sets.
         return 0.001
     return 0.01 if isinstance(series.task, fc.RedGreenTask) else 0.015
 
 
 def assert_come_back(name, index, n, scratch):
-    experiment, rows = EXPERIMENTS[name], shipped(name).rows
+    experiment, stored = EXPERIMENTS[name], shipped(name)
     series = experiment.series[index]
-    run = Run(experiment.seed, "cpu", scratch, data=folder_of(series.task))
+    run = Run(experiment.seed, "cpu", scratch, stored.series, data=folder_of(series.task))
     trials = recomputed(experiment, index, n, run)
     for column in ("train_error", "test_error"):
-        gaps = [abs(getattr(t, column) - rows[index, t.n, t.trial][column]) for t in trials]
+        gaps = [
+            abs(getattr(t, column) - getattr(stored.trials[index, t.n, t.trial], column))
+            for t in trials
+        ]
         # Rounding on another processor can flip a ReLU and with it a few close calls. Any other
         # sample or start moves the typical error several times as far.
         assert max(gaps) <= tolerance(series)

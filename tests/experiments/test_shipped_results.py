@@ -2,6 +2,7 @@
 
 import pytest
 
+from fcvscnn_utils._core import settings
 from fcvscnn_utils._experiments.catalog import experiments
 from fcvscnn_utils._measure import results_file
 
@@ -18,5 +19,10 @@ def shipped(name):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_complete_and_made_with_the_current_settings(name):
     contents, experiment = shipped(name), EXPERIMENTS[name]
-    assert experiment.differences(contents.header) == []
-    assert len(contents.rows) == experiment.total
+    assert (contents.experiment, contents.seed) == (name, experiment.seed)
+    assert len(contents.trials) == experiment.total
+    for series, stored in zip(experiment.series, contents.series, strict=True):
+        own = {key: value for key, value in vars(series).items() if value is not None}
+        for part in ("learner", "task"):
+            assert settings.of_fields(own.pop(part)).difference(stored.pop(part)) == ""
+        assert own == stored

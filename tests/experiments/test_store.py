@@ -63,7 +63,7 @@ def test_a_file_cut_anywhere_after_its_header_resumes(path):
     for cut in sorted(cuts):
         path.write_bytes(whole[:cut])
         kept = len(load(path))
-        assert kept == max(sum(end <= cut for end in line_ends) - 2, 0)
+        assert kept == max(sum(end <= cut for end in line_ends) - 4, 0)
         assert SMALL.run(path.parent) == 8 - kept
         assert load(path).equals(expected)
 
@@ -93,9 +93,7 @@ SMALL.run(Path(sys.argv[1]))
 )
 def test_other_settings_are_never_mixed_in(path, change):
     before = path.read_bytes()
-    with pytest.raises(
-        ValueError, match=f"small.jsonl holds .* other settings .{next(iter(change))}"
-    ):
+    with pytest.raises(ValueError, match="small.jsonl holds trials of .*(seed 0|more series)"):
         dataclasses.replace(SMALL, **change).run(path.parent)
     assert path.read_bytes() == before
 
@@ -107,18 +105,17 @@ def edited(line, **changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda lines: [], "line 1"),
         (lambda lines: [b"\xff\xfe\x00"], "utf-8"),
         (lambda lines: [b"[1, 2]"], "line 1"),
         (lambda lines: lines[1:], "line 1"),
-        (lambda lines: [edited(lines[0], version=3), *lines[1:]], "format version 3"),
-        (lambda lines: [lines[0], *lines[2:]], "line 2: a trial comes before"),
-        (lambda lines: [*lines[:3], lines[3][:20], *lines[4:]], "line 4"),
-        (lambda lines: [*lines[:3], lines[2]], "line 4: this trial appears twice"),
-        (lambda lines: [*lines[:2], edited(lines[2], n=5)], "no such trial"),
-        (lambda lines: [*lines[:2], edited(lines[2], series=-1)], "no series -1"),
-        (lambda lines: [*lines[:2], edited(lines[2], test_error=float("nan"))], "error rate"),
-        (lambda lines: [*lines, b"my notes"], "line 11"),
+        (lambda lines: [edited(lines[0], version=4), *lines[1:]], "format version 4"),
+        (lambda lines: [*lines[:3], *lines[4:]], "line 4: a trial comes before"),
+        (lambda lines: [*lines[:5], lines[5][:20], *lines[6:]], "line 6"),
+        (lambda lines: [*lines[:5], lines[4]], "line 6: this trial appears twice"),
+        (lambda lines: [*lines[:4], edited(lines[4], n=5)], "no such trial"),
+        (lambda lines: [*lines[:4], edited(lines[4], series=-1)], "no series -1"),
+        (lambda lines: [*lines[:4], edited(lines[4], test_error=float("nan"))], "error rate"),
+        (lambda lines: [*lines, b"my notes"], "line 13"),
     ],
 )
 def test_a_damaged_file_is_named_and_kept(path, damage, message):
@@ -137,7 +134,8 @@ def test_a_file_saved_by_a_windows_editor_reads_and_resumes(path):
     assert load(path).equals(expected)
 
 
-def test_two_runs_cannot_share_a_file(path):
+def test_two_runs_cannot_share_a_file(tmp_path):
+    path = tmp_path / "small.jsonl"
     with filelock.FileLock(path.with_suffix(".lock")), pytest.raises(RuntimeError, match="another"):
         SMALL.run(path.parent)
 

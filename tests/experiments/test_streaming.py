@@ -15,13 +15,14 @@ from fcvscnn_utils._experiments import checkpoints, runner, streaming
 from fcvscnn_utils._experiments.catalog import experiments
 from fcvscnn_utils._experiments.checkpoints import OutOfTime
 from fcvscnn_utils._experiments.growing import GrowingExperiment
-from fcvscnn_utils._experiments.runner import Experiment, StreamedSeries
+from fcvscnn_utils._experiments.runner import Experiment, Series
 from fcvscnn_utils._experiments.streaming import Stream
 from fcvscnn_utils._learners.baselines import MomentRule
+from fcvscnn_utils._learners.fitters.base import trial_seeds
 from fcvscnn_utils._learners.stacked import training
 from fcvscnn_utils._measure import results_file
-from fcvscnn_utils._measure.sources import Source
-from fcvscnn_utils._measure.trials import trial_seeds
+from fcvscnn_utils._measure.store import Store
+from fcvscnn_utils._tasks.sources import Source
 
 TASK, CHUNK = fc.QuadraticTask(3), 32
 NET = fc.FullyConnected(24, 20)
@@ -35,7 +36,7 @@ DEVICES = [
 
 
 def streamed(learner):
-    return Experiment("small", "a test", [StreamedSeries("s", learner, TASK, [100], 2, 900, CHUNK)])
+    return Experiment("small", "a test", [Series("s", learner, TASK, [100], 2, 900, CHUNK)])
 
 
 def errors(folder, name="small"):
@@ -46,7 +47,7 @@ class Joined:
     """The same examples as a stream, all at once."""
 
     def sample(self, n, seed):
-        return map(torch.cat, zip(*Stream(Source(TASK), n, seed, CHUNK), strict=True))
+        return map(torch.cat, zip(*Stream(Source(TASK, []), n, seed, CHUNK), strict=True))
 
 
 @pytest.fixture
@@ -137,7 +138,7 @@ def test_another_run_does_not_take_up_a_checkpoint(checkpoint):
 
 
 def test_a_checkpoint_outlives_a_workers_result_until_that_is_stored(checkpoint, monkeypatch):
-    monkeypatch.setattr(results_file.Writer, "save", lambda *_: 1 / 0)
+    monkeypatch.setattr(Store, "save", lambda *_: 1 / 0)
     with ThreadPoolExecutor(1) as pool, pytest.raises(ZeroDivisionError):
         streamed(NET).run(checkpoint.parent, executor=pool)
     assert checkpoint.exists()
@@ -151,13 +152,13 @@ def test_a_series_that_cannot_fit_is_refused_before_the_first_begins(tmp_path, m
 
 
 def test_the_gpu_experiment_is_refused_on_a_cpu(tmp_path, capsys):
-    assert cli.main(["run", "gpu_network", "--device", "cpu", "--folder", str(tmp_path)]) == 1
+    assert cli.main(["run", "gpu_network_1024", "--device", "cpu", "--folder", str(tmp_path)]) == 1
     assert "needs a GPU" in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_gpu_experiment_learns_at_a_small_size(tmp_path, device):
-    full = experiments()["gpu_network"].series[-1]
+    full = experiments()["gpu_network_1024"].series[-1]
     d, shrink = 8, full.task.d // 8
     small = dataclasses.replace(
         full,
@@ -218,7 +219,7 @@ RULES = MomentRule(), MomentRule(cleaned=True)
 GROWING = GrowingExperiment(
     "small",
     "a test",
-    [StreamedSeries(str(rule), rule, TASK, [32, 96, 320], 2, 900, CHUNK) for rule in RULES],
+    [Series(str(rule), rule, TASK, [32, 96, 320], 2, 900, CHUNK) for rule in RULES],
 )
 
 
@@ -241,8 +242,8 @@ def test_a_growing_sample_resumes_even_if_rows_were_lost(tmp_path, clock):
         GROWING.run(tmp_path, deadline=clock.time() + 12)
     path = results_file.path_of("small", tmp_path)
     lines = path.read_text().splitlines(keepends=True)
-    assert len(lines) > 3 and list(tmp_path.glob("*.pt"))
-    path.write_text("".join(lines[:3]))
+    assert len(lines) > 5 and list(tmp_path.glob("*.pt"))
+    path.write_text("".join(lines[:5]))
     assert in_pieces(GROWING, tmp_path, clock) > 1
     assert (errors(tmp_path) == errors(tmp_path / "whole")).all()
     assert not list(tmp_path.glob("*.pt"))

@@ -33,7 +33,7 @@ def test_fc_net_matches_plain_pytorch(monkeypatch, block, depth, optimizer):
     monkeypatch.setattr(blockwise, "CPU_BLOCK", block)
     settings = {"depth": depth, "optimizer": optimizer, "step_size": 0.05, "weight_decay": 0.01}
     net = fc.FullyConnected(7, 15, device="cpu", **settings)
-    start = net._start(6, seed=4)
+    start = net._initialize(6, seed=4)
     layers = []
     for matrix in (layer[:-1] for layer in start):
         layer = torch.nn.Linear(*matrix.shape, dtype=torch.float64)
@@ -51,7 +51,7 @@ def test_fc_net_matches_plain_pytorch(monkeypatch, block, depth, optimizer):
 @pytest.mark.parametrize("scale_features", [True, False])
 def test_cnn_matches_plain_pytorch(scale_features):
     cnn = fc.Convolutional(filter_size=3, steps=15, step_size=0.05, scale_features=scale_features)
-    w, a, b = (part.double().requires_grad_() for part in cnn._start(6, seed=4))
+    w, a, b = (part.double().requires_grad_() for part in cnn._initialize(6, seed=4))
 
     def pooled(x):
         convolved = F.conv1d(F.pad(x[:, None], (2, 0), mode="circular"), w.flip(0)[None, None])
@@ -76,7 +76,9 @@ def test_trials_in_a_batch_do_not_affect_each_other(network):
 
 
 def test_fc_start_is_gaussian_and_not_the_data():
-    matrix = fc.FullyConnected(4000, start_scale=2)._start(6, seed=1)[0][:-1].flatten() * 6**0.5 / 2
+    matrix = (
+        fc.FullyConnected(4000, start_scale=2)._initialize(6, seed=1)[0][:-1].flatten() * 6**0.5 / 2
+    )
     assert matrix.std() == pytest.approx(1, abs=4 / (2 * 24_000) ** 0.5)
     assert matrix.pow(4).mean() == pytest.approx(3, abs=4 * (96 / 24_000) ** 0.5)
     assert abs(torch.stack([matrix[:240], X.flatten()]).corrcoef()[0, 1]) < 4 / 240**0.5

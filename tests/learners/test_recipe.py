@@ -14,6 +14,9 @@ from torch.optim import lr_scheduler
 
 import fcvscnn_utils as fc
 from fcvscnn_utils._learners import loop, together
+from fcvscnn_utils._learners.fitters import as_fitter
+from fcvscnn_utils._learners.fitters.base import Draw
+from fcvscnn_utils._tasks.sources import as_source
 
 TASK = fc.QuadraticTask(3)
 SAMPLES = [tuple(part.double() for part in TASK.sample(24, seed)) for seed in range(4)]
@@ -99,6 +102,11 @@ def test_an_optimizer_that_insists_on_its_optional_closure():
         nn.SoftMarginLoss(),
         lambda scores, y: F.softplus(-y.view(-1, 1) * scores).mean(),
         lambda scores, y: F.binary_cross_entropy(scores.sigmoid(), y),
+        lambda scores, y: (F.softplus(scores) - y * scores).mean(),
+        lambda scores, y: (
+            -(y * scores.sigmoid().log() + (1 - y) * (-scores).sigmoid().log()).mean()
+        ),
+        lambda scores, y: F.binary_cross_entropy_with_logits(scores, (y + 1) / 2),
     ],
 )
 @pytest.mark.parametrize("labels", [Y, (Y > 0).long()], ids=["signs", "0 and 1"])
@@ -108,7 +116,7 @@ def test_every_spelling_of_the_logistic_loss_trains_alike(loss, labels):
 
 def test_each_pass_of_minibatches_reads_every_row_once():
     batches = loop.minibatch_rows(10, 4, np.random.default_rng(0))
-    first, second = torch.cat([next(batches) for _ in range(5)]).view(2, 10).tolist()
+    first, second = np.reshape([next(batches) for _ in range(5)], (2, 10)).tolist()
     assert sorted(first) == sorted(second) == list(range(10)) and first != second
 
 
@@ -138,7 +146,7 @@ def remembering(layer, x):
 
 def with_gradient_hook():
     model = mlp()
-    model[0].weight.register_hook(lambda slope: slope / slope.norm())
+    model[0].weight.register_hook(lambda gradient: gradient / gradient.norm())
     return model
 
 
@@ -150,7 +158,7 @@ def with_list():
 
 def hooking(layer, x):
     if x.requires_grad:
-        x.register_hook(lambda slope: slope.clamp(-0.02, 0.02))
+        x.register_hook(lambda gradient: gradient.clamp(-0.02, 0.02))
     return x
 
 
@@ -185,21 +193,24 @@ def partly_frozen():
 
 
 TOGETHER = {
-    **{kind.__name__: recipe(mlp, partial(kind, lr=0.02)) for kind in together.ENTRYWISE},
+    **{kind.__name__: recipe(mlp, partial(kind, lr=0.02)) for kind in together.OPTIMIZERS},
     "minibatches": recipe(batch_size=5),
-    "schedule": recipe(
-        scheduler=lambda o, steps: lr_scheduler.LambdaLR(o, lambda t: 1 - t / steps)
-    ),
     "one cycle": recipe(scheduler=lambda o, steps: lr_scheduler.OneCycleLR(o, 0.3, steps)),
-    "penalty": recipe(penalty=l1),
     "own loss": recipe(loss=nn.BCEWithLogitsLoss()),
     "groups by shape": recipe(make_optimizer=two_groups),
     "batch norm": recipe(lambda: mlp(nn.BatchNorm1d(8))),
     "convolution": recipe(convolutional),
     "frozen layer": recipe(partly_frozen),
-    "lazy layer": recipe(lambda: mlp(nn.LazyLinear(8))),
 }
 ALONE = {
+    "schedule": recipe(scheduler=loop.linear_decay),
+    "penalty": recipe(penalty=l1),
+    "augmented": recipe(augment=lambda x: x + torch.randn_like(x)),
+    "lazy layer": recipe(lambda: mlp(nn.LazyLinear(8))),
+    "own layer": recipe(lambda: mlp(Layer(lambda s, x: x))),
+    "one dropout for all": recipe(partial(mlp, nn.Dropout())),
+    "cumulative batch norm": recipe(lambda: mlp(nn.BatchNorm1d(8, momentum=None))),
+    "random slope": recipe(lambda: mlp(nn.LeakyReLU(random.random()))),
     "layer used twice": recipe(twice),
     "list of weights": recipe(with_list, penalty=lambda model: model.decayed[0].abs().sum()),
     "hook in forward": recipe(lambda: mlp(Layer(hooking))),
@@ -227,15 +238,22 @@ ALONE = {
 }
 
 
+def in_one_batch(learner):
+    """Four trials' draws, and their outputs on their test samples."""
+    source = as_source(TASK, 24, 30)
+    fitter, draws = as_fitter(learner, source), [Draw(source, 24, t, 30, 0) for t in range(4)]
+    return draws, [test for _, test in fitter.outputs(draws)]
+
+
 @pytest.mark.parametrize("name", sorted(TOGETHER | ALONE))
 def test_trials_share_their_steps_only_where_that_changes_nothing(monkeypatch, name):
     learner, step, steps = (TOGETHER | ALONE)[name], loop.Loop.step, []
     monkeypatch.setattr(loop.Loop, "step", lambda *given: steps.append(1) or step(*given))
-    predictors = list(learner.fit_batch(SAMPLES, range(4)))
+    draws, outputs = in_one_batch(learner)
     assert (len(steps) == learner.steps) == (name in TOGETHER)
-    for seed, predict in enumerate(predictors):
-        alone = learner(*SAMPLES[seed], seed=seed)
-        torch.testing.assert_close(predict(NEW_X), alone(NEW_X), rtol=0, atol=1e-9)
+    for draw, output in reversed([*zip(draws, outputs, strict=True)]):
+        alone = learner(draw.train.floats(), draw.train.labels(), seed=draw.learner_seed)
+        np.testing.assert_allclose(output, alone(draw.test.floats()), rtol=0, atol=1e-9)
 
 
 def test_a_curve_trains_small_models_together_and_large_ones_alone(monkeypatch):
@@ -321,7 +339,7 @@ SHARED = mlp()
         ({"make_optimizer": partial(optim.SGD, lr=1e6)}, "diverged"),
         ({"scheduler": lambda _: lr_scheduler.StepLR(SGD(SHARED.parameters()), 1)}, "is given"),
         ({"penalty": lambda _: l1(SHARED)}, "penalty must depend"),
-        ({"loss": nn.CrossEntropyLoss()}, "needs a column for each class"),
+        ({"loss": nn.CrossEntropyLoss()}, "needs a model with a column for each class"),
         ({"loss": nn.MSELoss}, "an instance"),
         ({"loss": nn.MSELoss(reduction="none")}, "loss must return a tensor of one number"),
         ({"steps": lambda n: n / 3}, "steps must be a positive integer"),
@@ -337,26 +355,42 @@ def test_mistakes_are_named(settings, message):
 
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_too_few_outputs_for_the_classes(outputs):
-    with pytest.raises(ValueError, match="labels of 3 classes"):
+    with pytest.raises(ValueError, match="labels name 3 classes"):
         recipe(partial(mlp, outputs=outputs))(X, torch.arange(24) % 3)
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"make_model": lambda: mlp().append(nn.Sigmoid()).append(nn.Flatten(0))}, "a sigmoid"),
-        ({"make_model": lambda: mlp(outputs=2).append(nn.Softmax(1))}, "a softmax"),
-        ({"make_model": partial(mlp, outputs=2), "loss": nn.NLLLoss()}, "below -1"),
-        ({"make_model": lambda: mlp().append(nn.Sigmoid()), "loss": nn.MSELoss()}, "a sigmoid"),
+        (
+            {"make_model": lambda: mlp().append(nn.Sigmoid()).append(nn.Flatten(0))},
+            "returns probabilities",
+        ),
+        ({"make_model": lambda: mlp(outputs=2).append(nn.Softmax(1))}, "returns probabilities"),
+        (
+            {"make_model": partial(mlp, outputs=2), "loss": nn.NLLLoss()},
+            "expects log-probabilities",
+        ),
+        ({"make_model": lambda: mlp().append(nn.LogSigmoid())}, "returns log-probabilities"),
+        ({"make_model": lambda: mlp().append(nn.ReLU())}, "never negative"),
+        (
+            {"make_model": lambda: mlp().append(nn.Sigmoid()), "loss": nn.BCEWithLogitsLoss()},
+            "returns probabilities",
+        ),
+        (
+            {"make_model": lambda: mlp(outputs=2).append(nn.Softmax(1)), "loss": nn.NLLLoss()},
+            "expects log-probabilities",
+        ),
+        ({"loss": lambda s, y: F.mse_loss(s, (y > 0).to(s))}, "does not reward"),
         (
             {"make_model": lambda: mlp(outputs=2).append(nn.Softmax(1)), "loss": F.cross_entropy},
-            "a softmax",
+            "returns probabilities",
         ),
         ({"make_model": lambda: mlp(Layer(lambda s, x: x.cumsum(dim=0)))}, "batch_first"),
     ],
 )
-def test_losses_that_do_not_suit_the_model_are_doubted(settings, message):
-    with pytest.warns(UserWarning, match=message):
+def test_losses_that_do_not_suit_the_model_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
         fc.learning_curve(recipe(steps=30, **settings), TASK, [10], 3)
 
 
@@ -369,11 +403,5 @@ def test_a_full_batch_that_cannot_fit_is_refused():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("name", ["minibatches", "convolution", "batch norm", "Adam"])
 def test_cuda_agrees_with_the_cpu(name):
-    cpu, cuda = (
-        [
-            each(NEW_X)
-            for each in dataclasses.replace(TOGETHER[name], device=d).fit_batch(SAMPLES, range(4))
-        ]
-        for d in ("cpu", "cuda")
-    )
-    torch.testing.assert_close(cuda, cpu)
+    learners = (dataclasses.replace(TOGETHER[name], device=each) for each in ("cpu", "cuda"))
+    np.testing.assert_allclose(*(in_one_batch(each)[1] for each in learners), atol=1e-7)

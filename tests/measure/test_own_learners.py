@@ -2,7 +2,8 @@
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -91,30 +92,35 @@ def test_signed_scores_that_happen_to_lie_between_zero_and_one_stay_signed():
     assert ((found - 0.5).abs() - 0.4).abs().max() < 0.04 and found.max() > 0.5
 
 
-def test_so_do_those_of_a_learner_that_has_hardly_moved():
-    def timid(x, y):
-        return lambda z: 0.3 + 0.01 * z[:, 0] * y.mean()
+def test_the_reading_is_settled_for_a_whole_file(tmp_path):
+    def signed(x, y):
+        return lambda z: torch.full([len(z)], 0.3 * y[0])
 
-    with pytest.warns(UserWarning, match="read as signed scores"):
-        assert errors(timid, Rare()).min() > 0.85
+    curve = fc.learning_curve(signed, Rare(), [1], 40, store=tmp_path / "mine.jsonl")
+    assert (curve.train_error == 0).all() and curve.test_error.max() > 0.85
+    assert fc.load_results(tmp_path / "mine.jsonl")[list(curve)].equals(curve)
 
 
 @pytest.mark.parametrize("value", [0.0, 0.3])
-def test_a_constant_stays_a_signed_score_and_is_doubted(value):
-    with pytest.warns(UserWarning, match="read as signed scores") as heard:
-        assert errors(always(lambda x: torch.full([len(x)], value)), Rare()).min() > 0.85
-    assert len(heard) == 1 and heard[0].filename == __file__
+def test_a_constant_probability_below_a_half_means_the_first_class(value):
+    assert errors(always(lambda x: torch.full([len(x)], value)), Rare()).max() < 0.15
 
 
 @pytest.mark.parametrize("form", [F.logsigmoid, F.relu, torch.exp, lambda s: 1 + (s > 0)])
-def test_scores_on_another_scale_are_doubted(form):
-    with pytest.warns(UserWarning, match="all have one sign"):
-        errors(always(lambda x: form(score(x).double())))
+def test_scores_on_another_scale_are_refused(form):
+    learner = always(lambda x: form(score(x).double()))
+    with pytest.raises(ValueError, match="neither signed nor probabilities"):
+        errors(learner)
+    with pytest.raises(ValueError, match="neither signed nor probabilities"):
+        fc.sample_complexity(learner, TASK, max_n=30, test_size=50)
 
 
-def test_a_workers_doubt_is_raised_by_the_caller():
-    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="one sign") as heard:
-        errors(always(lambda x: score(x).exp()), executor=pool)
+def test_a_workers_warning_is_raised_by_the_caller():
+    def cancelling(x, y):
+        return fc.MessagePassing()(torch.cat([x, x]), torch.cat([y, -y]))
+
+    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="cancel") as heard:
+        errors(cancelling, sizes=[5], executor=pool)
     assert [each.filename for each in heard] == [__file__]
 
 
@@ -196,13 +202,61 @@ class Keeper:
         return train(self.models["net"], x, y)
 
 
+def with_outer_array():
+    w = np.zeros(4)
+    return lambda x, y: np.add(w, (y @ x**2).numpy(), out=w) is w and (lambda z: z.numpy() ** 2 @ w)
+
+
+def with_growing_list():
+    seen = []
+
+    def learner(x, y):
+        seen.append((x, y))
+        return KNeighborsClassifier(1).fit(*map(torch.cat, zip(*seen, strict=True)))
+
+    return learner
+
+
+def with_cached_model():
+    load = cache(lambda: nn.Linear(4, 1))
+    return lambda x, y: train(load(), x, y)
+
+
+def with_class_attribute():
+    class Shared:
+        model = nn.Linear(4, 1)
+
+    return lambda x, y: train(Shared.model, x, y)
+
+
+def with_imported_module():
+    helpers = ModuleType("helpers")
+    helpers.model = nn.Linear(4, 1)
+    return eval("lambda x, y: train(helpers.model, x, y)", {"train": train, "helpers": helpers})
+
+
+def with_warm_forest():
+    forest = RandomForestClassifier(3, warm_start=True)
+    return lambda x, y: forest.set_params(n_estimators=forest.n_estimators + 3).fit(x, y)
+
+
 @pytest.mark.parametrize(
     "make",
-    [lambda: partial(train, nn.Linear(4, 1)), with_outer_tensor, with_outer_estimator, Keeper],
+    [
+        *(lambda: partial(train, nn.Linear(4, 1)), with_outer_tensor, with_outer_estimator, Keeper),
+        *(with_outer_array, with_growing_list, with_cached_model, with_class_attribute),
+        *(with_imported_module, with_warm_forest),
+    ],
 )
-def test_a_model_reused_across_trials_is_named(make):
-    with pytest.raises((ValueError, UserWarning), match="reuses a model across trials"):
+def test_a_model_reused_across_trials_is_refused(make):
+    with pytest.raises(ValueError, match="reuses a model across trials"):
         errors(make(), sizes=[20])
+
+
+def test_a_learner_may_keep_a_log_or_draw_unseeded_numbers():
+    log = []
+    assert not errors(lambda x, y: log.append(len(x)) or score).any()
+    assert errors(always(lambda x: np.random.default_rng().normal(size=len(x)))).min() > 0.4
 
 
 def test_an_outer_model_that_is_reset_is_as_good_as_a_new_one():
@@ -231,12 +285,12 @@ def test_a_learners_own_error_is_not_taken_for_a_lack_of_classes(n):
     assert not errors(LogisticRegression(), OneLabel(), [n]).any()
 
 
-def test_signs_given_to_a_binary_cross_entropy_are_doubted():
+def test_signs_given_to_a_binary_cross_entropy_are_refused():
     def learner(x, y):
         nn.BCEWithLogitsLoss()(score(x), y)
         return score
 
-    with pytest.warns(UserWarning, match="expects 0 and 1"):
+    with pytest.raises(TypeError, match="expects 0 and 1"):
         errors(learner)
 
 
@@ -290,7 +344,7 @@ def small_net():
 def test_the_callers_torch_modes_change_nothing(mode, learner, task):
     def measure():
         x, y = task.sample(20)
-        scores = learner(x, y)(x) if hasattr(learner, "fit_batch") else x
+        scores = learner(x, y)(x) if hasattr(learner, "steps") else x
         return scores, errors(learner, task, [20], 3, test_size=500).tolist()
 
     expected = measure()

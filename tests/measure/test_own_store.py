@@ -224,3 +224,45 @@ def test_format_version_2_still_opens_and_resumes(tmp_path):
         ["MomentRule", 2, 8, 1],
     ]
     assert curve(MomentRule(), store=path).equals(curve(MomentRule()))
+
+
+def test_a_learner_that_changed_at_one_size_is_refused(path):
+    def changed(x, y):
+        return MomentRule()(*((x[:10], y[:10]) if len(x) == 20 else (x, y)))
+
+    curve(Counted(), sizes=[8, 12, 20, 30, 40], store=path)
+    with pytest.raises(ValueError, match="another learner: trial . at n = 20"):
+        curve(changed, store=path)
+
+
+def test_a_finished_store_is_only_read(path):
+    expected = curve(SVC(), store=path)
+    path.with_suffix(".lock").unlink(missing_ok=True)
+    path.parent.chmod(0o555)
+    assert curve(SVC(), store=path).equals(expected)
+    assert list(path.parent.iterdir()) == [path]  # Root could have written all the same.
+
+
+@pytest.mark.parametrize("room", [0, 900])
+def test_a_full_disk_names_the_file_and_loses_nothing(path, room):
+    resource = pytest.importorskip("resource")
+    expected = curve(MomentRule(), trials=20)
+    curve(MomentRule(), trials=1, store=path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="mine.jsonl"):
+            curve(MomentRule(), trials=20, store=path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(fc.load_results(path)) >= 2
+    assert curve(MomentRule(), trials=20, store=path).equals(expected)
+
+
+def test_an_older_file_is_migrated_by_the_first_trial_that_is_added(tmp_path):
+    path = Path(shutil.copy(Path(__file__).parents[1] / "data" / "version_2.jsonl", tmp_path))
+    before = path.read_bytes()
+    curve(MomentRule(), sizes=[8], trials=2, store=path)
+    assert path.read_bytes() == before
+    curve(MomentRule(), sizes=[8], trials=3, store=path)
+    assert b'"version":3' in path.read_bytes() and b"witness" not in path.read_bytes()

@@ -35,8 +35,7 @@ def with_replacement(n, seed):
 def test_too_few_rows_are_refused():
     with pytest.raises(ValueError, match="returned 300 examples when asked for 5,000"):
         measure(without_replacement, 5000)
-    with pytest.warns(UserWarning, match="slightly more or fewer"):
-        measure(lambda n, seed: TASK.sample(n // 2 * 2, seed), 9)
+    assert len(measure(lambda n, seed: TASK.sample(n // 2 * 2, seed), 9)) == 4
 
 
 def test_a_leak_is_refused_even_through_a_scrambling():
@@ -49,10 +48,9 @@ def test_a_leak_is_refused_even_through_a_scrambling():
         fc.learning_curve(KNeighborsClassifier(1), turned, [100], test_size=200)
 
 
-@pytest.mark.parametrize(("sample", "n"), [(with_replacement, 100), (without_replacement, 4)])
-def test_what_may_be_a_leak_is_doubted(sample, n):
-    with pytest.warns(UserWarning, match="some test inputs are in the training sample"):
-        measure(sample, n)
+def test_drawing_from_a_table_with_replacement_is_a_leak():
+    with pytest.raises(ValueError, match="the task leaks.*attribute `support`"):
+        measure(with_replacement)
 
 
 def test_a_distribution_with_few_inputs_is_no_leak():
@@ -65,11 +63,14 @@ def test_a_distribution_with_few_inputs_is_no_leak():
 def test_a_task_that_ignores_its_seed():
     with pytest.raises(ValueError, match="ignores its seed"):
         measure(lambda n, seed: (X[:n], Y[:n]))
-    with pytest.warns(UserWarning, match="ignores its seed"):
+    with pytest.raises(ValueError, match="ignores its seed"):
         measure(lambda n, seed: (X[:n], Y[:n]), test_sample=lambda n, seed: (X[200:], Y[200:]))
+
+
+def test_a_task_may_keep_a_generator_of_its_own():
     rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="different samples for one seed"):
-        measure(lambda n, seed: TASK.sample(n, int(rng.integers(2**32))))
+    curve = measure(lambda n, seed: TASK.sample(n, int(rng.integers(2**32))))
+    assert curve.test_error.mean() == pytest.approx(measure(TASK.sample).test_error.mean(), abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -130,8 +131,8 @@ def teacher(n, seed):
 @pytest.mark.parametrize(
     "sample", [teacher, lambda n, seed: make_classification(n, random_state=seed)]
 )
-def test_a_seed_that_also_draws_the_target_is_doubted(sample):
-    with pytest.warns(UserWarning, match="different distributions"):
+def test_a_seed_that_also_draws_the_target_is_refused(sample):
+    with pytest.raises(ValueError, match="different distributions"):
         fc.learning_curve(KNeighborsClassifier(1), SimpleNamespace(sample=sample), [50], 2)
 
 

@@ -101,7 +101,7 @@ def test_no_copy_of_a_test_row_is_trained_on(copies, seed):
     rows = [*range(30), *copies]
     # A copy may have another label, or the other zero.
     x = np.column_stack([X[rows], np.where(np.arange(len(rows)) < 30, 0.0, -0.0)])
-    task = fc.DataTask(x, np.arange(len(rows)) % 2, seed=seed)
+    task = fc.DataTask(x, np.arange(len(rows)) % 2, seed=seed, groups=x)
     train, _, test, _ = everything(task)
     assert len(train) + len(test) == len(rows)
     assert not (train[:, None] == test).all(dim=2).any()
@@ -109,9 +109,10 @@ def test_no_copy_of_a_test_row_is_trained_on(copies, seed):
 
 def test_training_rows_that_the_test_set_repeats_are_left_out():
     x = X / 7
-    with pytest.warns(UserWarning, match="10 training rows are in the test set too"):
-        task = fc.DataTask(x[:50], Y[:50], test=(x[::5].astype(np.float32), Y[::5]))
-    assert task.counts == {"train": 40, "test": 12}
+    tested = [0, *range(1, 60, 2)]
+    with pytest.warns(UserWarning, match="1 training rows are in the test set too"):
+        task = fc.DataTask(x[::2], Y[::2], test=(x[tested].astype(np.float32), Y[tested]))
+    assert task.counts == {"train": 29, "test": 31}
 
 
 def test_a_test_set_is_matched_by_column_name():
@@ -137,13 +138,13 @@ def with_gap(values, gap):
 @pytest.mark.parametrize(
     ("data", "test", "message"),
     [
-        ((with_gap(X, np.nan).astype(float), Y), 0.25, "missing .* rows 7;"),
-        ((with_gap(X, None), Y), 0.25, "missing .* rows 7;"),
+        ((with_gap(X, np.nan).astype(float), Y), 0.25, "missing .* rows 7"),
+        ((with_gap(X, None), Y), 0.25, "missing .* rows 7"),
         ((np.ma.masked_equal(X, X[7, 0]), Y), 0.25, "missing .* rows .*7"),
-        ((FRAME.assign(b=FRAME.b.where(FRAME.index != 7)), Y), 0.25, "columns 'b', in the rows 7"),
-        ((X, with_gap(WORDS, None)), 0.25, "missing labels in the rows 7"),
-        ((X, with_gap(WORDS, np.nan).tolist()), 0.25, "missing labels in the rows 7"),
-        ((X, with_gap(WORDS, " ")), 0.25, "missing labels in the rows 7"),
+        ((FRAME.assign(b=FRAME.b.where(FRAME.index != 7)), Y), 0.25, "rows 7, in the columns 'b'"),
+        ((X, with_gap(WORDS, None)), 0.25, "missing values in the rows 7"),
+        ((X, with_gap(WORDS, np.nan).tolist()), 0.25, "missing values in the rows 7"),
+        ((X, with_gap(WORDS, " ")), 0.25, "missing values in the rows 7"),
         ((X, with_gap(WORDS, 3)), 0.25, "mix kinds"),
         ((FRAME.assign(town=WORDS), Y), 0.25, "columns 'town' do not"),
         ((FRAME, "label"), 0.25, "no column 'label'"),
@@ -152,41 +153,29 @@ def with_gap(values, gap):
         ((X, np.eye(3)[Y]), 0.25, "one-hot"),
         ((X, X[:, 0] / 7), 0.25, "in bins"),
         ((X, 0 * Y), 0.25, "at least two classes"),
-        (([X[0], X[1, :2]], [0, 1]), 0.25, r"row 1 has \(2,\)"),
-        ((WORDS, Y), 0.25, "array of numbers"),
+        (([X[0], X[1, :2], X[2], X[3]], [0, 1, 0, 1]), 0.25, r"number 1 has \(2,\)"),
+        ((X[:, 0].astype(str), Y), 0.25, "no numbers|which split"),
         ((X[:0], Y[:0]), 0.25, "empty"),
-        ((0 * X, Y), 0.25, "0 test rows"),
+        ((X[::20], Y[::20]), 0.25, "0 test rows"),
         ((X,), 0.25, "give the labels"),
         ((DataLoader(Stream()),), 0.25, r"\.dataset"),
         ((Stream(),), 0.25, "must have a length"),
         ((X, Y), 20, "test must lie"),
         ((X, Y), X, "test must be a share"),
         ((X, Y), (X[:, :2], Y), "test inputs have shape"),
-        ((X, Y), (X * np.nan, Y), "test x has missing"),
+        ((X, Y), (X[:1] * np.nan, Y[:1]), "missing or infinite"),
+        ((np.repeat(X, 2, axis=0), np.repeat(Y, 2)), 0.25, "50% of the rows .* which split"),
+        ((X, Y), (X[::5], Y[::5]), "100% of the test rows .* which split"),
+        ((X, np.where(np.arange(60) < 5, "Ant ", WORDS)), 0.25, "differ only in case"),
+        ((X, ["caf\u00e9", "cafe\u0301", "tea"] * 20), 0.25, "Unicode form"),
+        ((X, np.arange(60) % 40), 0.25, "40 values in 60 rows"),
+        ((X[::2], Y[::2]), (X[1::2], Y[1::2] + 1), "labels 3, and no training row has"),
+        (({"a": X}, Y), 0.25, "x must be an array"),
     ],
 )
 def test_bad_data_are_named(data, test, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        fc.DataTask(*data, test=test)
-
-
-@pytest.mark.parametrize(
-    ("data", "test", "message"),
-    [
-        ((FRAME.assign(target=Y), WORDS), 0.25, "'target' of x are fixed by the label"),
-        ((FRAME.reset_index(), WORDS), 0.25, "'index' of x number the rows"),
-        ((FRAME.assign(y=WORDS).reset_index().sample(50, random_state=0), "y"), 0.25, "'index'"),
-        ((np.repeat(X[::6], 30, axis=0), np.repeat(Y[::6], 30)), 0.25, "occurs 30 times"),
-        ((np.where(Y[:, None] == 0, 0, X), Y), 0.25, "no test row has the labels 0"),
-        ((X, np.where(np.arange(60) < 5, "Ant ", WORDS)), 0.25, "differ only in case"),
-        ((X, np.arange(60) % 40), 0.25, "labels occur once"),
-        ((X[::2], Y[::2]), (X[1::2], Y[1::2] + 1), "no training row has the labels 3"),
-        ((X[::2] / 255, Y[::2]), (X[1::2], Y[1::2]), "scaled alike"),
-    ],
-)
-def test_suspect_data_are_doubted(data, test, message):
-    with pytest.warns(UserWarning, match=message):
-        fc.DataTask(*data, test=test)
+        everything(fc.DataTask(*data, test=test))
 
 
 def test_a_sample_larger_than_the_data_is_refused_before_any_training():

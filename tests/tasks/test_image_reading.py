@@ -1,5 +1,7 @@
 """A reader's images give the same task however they were saved, or an error that names them."""
 
+import struct
+
 import numpy as np
 import pytest
 import torch
@@ -122,7 +124,26 @@ def test_stray_hidden_and_copied_files_change_nothing(folder):
     for name in ("notes.txt", "Thumbs.db", "a.pdf", ".DS_Store", "._0.png", ".thumbnails/0.png"):
         (folder / name).write_bytes(b"no image")
     (folder / "0 copy.png").write_bytes((folder / "0.png").read_bytes())
-    assert assert_same_task(folder).counts == {"train": 6, "test": 2, "ties": 0}
+    with pytest.warns(UserWarning) as heard:
+        assert assert_same_task(folder).counts == {"train": 6, "test": 2, "ties": 0}
+    assert "skipped 3 other files" in str(heard[0].message)
+    assert "1 of the 9 images are copies" in str(heard[1].message)
+
+
+@pytest.mark.parametrize("place", ["@eaDir/0.png", "a/@__thumb", "#recycle", "__MACOSX"])
+def test_the_thumbnails_of_a_network_drive_are_no_photographs(folder, place):
+    (folder / place).mkdir(parents=True)
+    Image.fromarray(CLEAN[0]).resize((20, 20)).save(folder / place / "THUMB_M.png")
+    assert_same_task(folder)
+
+
+def test_an_odd_exif_tag_does_not_stop_an_image_from_being_turned(folder):
+    # The orientation, and then a resolution that is text where a fraction belongs.
+    entries = struct.pack("<HHIIHHI4s", 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    sideways = Image.fromarray(CLEAN[0]).transpose(Image.Transpose.ROTATE_90)
+    sideways.save(folder / "0.png", exif=exif)
+    assert_same_task(folder)
 
 
 def test_a_folder_inside_a_hidden_one(tmp_path):
@@ -186,8 +207,8 @@ def test_a_file_gives_the_thumbnail_that_its_array_gives(tmp_path, size):
     assert fc.RedGreenTask(tmp_path).sample(3)[0].equal(fc.RedGreenTask(images).sample(3)[0])
 
 
-def test_a_curve_that_repeats_images_says_so():
-    with pytest.warns(UserWarning, match="larger than your 6 training images"):
+def test_a_curve_that_would_repeat_images_is_refused():
+    with pytest.raises(ValueError, match="larger than the data, which have 6 rows"):
         fc.learning_curve(fc.Convolutional(steps=1), fc.RedGreenTask(CLEAN), [7], 1, test_size=2)
 
 
@@ -233,8 +254,8 @@ def test_unclear_shapes_are_named(shape):
     ("images", "message"),
     [
         (CLEAN * np.nan, "NaN"),
-        (CLEAN > 0, "integers or floats"),
-        ([CLEAN[0], CLEAN[1, :16]], r"image 1 has shape \(16, 32, 3\)"),
+        (CLEAN > 0, "array of numbers"),
+        ([CLEAN[0], CLEAN[1, :16]], r"number 1 has \(16, 32, 3\)"),
         (CLEAN[..., [0, 1, 2, 2]], "If the fourth channel is alpha"),
         (None, "one array of numbers"),
         (CLEAN[:1], "at least two"),

@@ -93,7 +93,7 @@ def deep_gradient(weights: Weights, blocks: Iterable[Block], n: int) -> Weights:
 class OneLayerGradient:
     """The gradient for one hidden ReLU layer, by hand, so that it costs two large products.
 
-    With r the loss's slope in the score, let S = Σ r x 1[xW > 0] over the examples. The gradient
+    With r = d loss / d score, let S = Σ r x 1[xW > 0] over the examples. The gradient
     in W is S with each unit's column times that unit's readout weight. And relu(z) = z where a
     unit is active, so the gradient in its readout weight is the product of its columns of S and W.
     """
@@ -102,9 +102,9 @@ class OneLayerGradient:
         self._matrix, last = weights
         self._readout, self._offset = last[:, :-1].mT, last[:, -1:]
         self._blocks, self._n = blocks, n
-        self._sums, self._last_slope = (torch.empty_like(weight) for weight in weights)
-        self._readout_slope = self._last_slope[:, :-1].mT
-        self._offset_slope = self._last_slope[:, -1:]
+        self._sums, self._last_gradient = (torch.empty_like(weight) for weight in weights)
+        self._readout_gradient = self._last_gradient[:, :-1].mT
+        self._offset_gradient = self._last_gradient[:, -1:]
         self._views: dict[tuple[int, int], Weights] = {}
         self._buffers: dict[torch.Size, Weights] = {}
 
@@ -116,24 +116,24 @@ class OneLayerGradient:
             hidden, r = new(trials, rows, self._matrix.shape[2]), new(trials, 1, rows)
             self._buffers[shape] = [hidden, hidden.mT, r, torch.empty_like(block.x_transposed)]
         if (key := (block.first_trial, trials)) not in self._views:
-            whole = [self._matrix, self._readout, self._offset, self._sums, self._offset_slope]
+            whole = [self._matrix, self._readout, self._offset, self._sums, self._offset_gradient]
             self._views[key] = block.of(whole)
         return [*self._views[key], *self._buffers[shape]]
 
     @torch.inference_mode()
     def __call__(self) -> Weights:
         self._sums.zero_()
-        self._offset_slope.zero_()
+        self._offset_gradient.zero_()
         for block in self._blocks:
             _, x, x_transposed, minus_y = block
-            matrix, readout, offset, sums, offset_slope, hidden, hidden_transposed, r, r_x = (
+            matrix, readout, offset, sums, offset_gradient, hidden, hidden_transposed, r, r_x = (
                 self._workspace(block)
             )
             torch.bmm(x, matrix, out=hidden).relu_()
             torch.baddbmm(offset, readout, hidden_transposed, out=r)
             r.mul_(minus_y).sigmoid_().mul_(minus_y)
             torch.mul(x_transposed, r, out=r_x)
-            offset_slope.add_(r.sum(dim=2, keepdim=True), alpha=1 / self._n)
+            offset_gradient.add_(r.sum(dim=2, keepdim=True), alpha=1 / self._n)
             sums.baddbmm_(r_x, hidden.sign_(), alpha=1 / self._n)
-        self._readout_slope.copy_((self._sums * self._matrix).sum(dim=1, keepdim=True))
-        return [self._sums.mul_(self._readout), self._last_slope]
+        self._readout_gradient.copy_((self._sums * self._matrix).sum(dim=1, keepdim=True))
+        return [self._sums.mul_(self._readout), self._last_gradient]

@@ -12,7 +12,9 @@ from ..._core import seeding
 Weights = Sequence[torch.Tensor]
 
 
-def dense_start(rng: np.random.Generator, layer_sizes: Sequence[int], scale: float) -> Weights:
+def dense_initialization(
+    rng: np.random.Generator, layer_sizes: Sequence[int], scale: float
+) -> Weights:
     """One trial's layers: N(0, scale² / fan-in) entries, over a last row of zero biases."""
     layers = []
     for fan_in, fan_out in itertools.pairwise(layer_sizes):

@@ -11,7 +11,7 @@ import torch
 from ..._core import checks, devices, seeding
 from ..._core.ambient import plain_torch
 from ..._core.protocols import Predictor, Samples
-from ..network import BuiltIn
+from ..network import Network
 from . import blockwise, models, training, updates
 from .models import Weights
 from .training import Descent
@@ -19,22 +19,22 @@ from .training import Descent
 TrialScores = Callable[[slice, torch.Tensor], torch.Tensor]
 
 
-class _StackedNetwork(BuiltIn):
+class _StackedNetwork(Network):
     """A network whose trials share every tensor operation, stacked along a first axis."""
 
     steps: int
     momentum: float
 
-    def starts(self, x: torch.Tensor, seeds: Sequence[int]) -> Weights:
+    def initial_weights(self, x: torch.Tensor, seeds: Sequence[int]) -> Weights:
         """Starting weights for inputs like `x`, on the device."""
         device = devices.resolve(self.device)
         dtype = devices.working_dtype(x, device)
-        starts = [self._start(x.shape[1], seed) for seed in seeds]
-        return [torch.stack(part).to(device, dtype) for part in zip(*starts, strict=True)]
+        each_own = [self._initialize(x.shape[1], seed) for seed in seeds]
+        return [torch.stack(part).to(device, dtype) for part in zip(*each_own, strict=True)]
 
     def fit_batch(self, samples: Samples, seeds: Sequence[int]) -> list[Predictor]:
         dim = samples[0][0].shape[1]
-        trial_scores = self._train(self.starts(samples[0][0], seeds), samples)
+        trial_scores = self._train(self.initial_weights(samples[0][0], seeds), samples)
 
         @plain_torch()
         def predict(trial: int, new_x: Any) -> torch.Tensor:
@@ -51,7 +51,7 @@ class _StackedNetwork(BuiltIn):
         devices.resolve(self.device)
 
     @abstractmethod
-    def _start(self, dim: int, seed: int) -> Weights: ...
+    def _initialize(self, dim: int, seed: int) -> Weights: ...
 
     @abstractmethod
     def _train(self, weights: Weights, samples: Samples) -> TrialScores: ...
@@ -107,9 +107,11 @@ class FullyConnected(_StackedNetwork):
         checks.number("weight_decay", self.weight_decay, 0, low_allowed=True)
         checks.number("start_scale", self.start_scale, 0)
 
-    def _start(self, dim: int, seed: int) -> Weights:
+    def _initialize(self, dim: int, seed: int) -> Weights:
         layer_sizes = [dim, *[self.width] * self.depth, 1]
-        return models.dense_start(seeding.weight_generator(seed), layer_sizes, self.start_scale)
+        return models.dense_initialization(
+            seeding.weight_generator(seed), layer_sizes, self.start_scale
+        )
 
     def _working_entries(self, n: int, dim: int) -> int:
         weights = self.width * (dim + 2 + (self.depth - 1) * (self.width + 1))
@@ -182,7 +184,7 @@ class Convolutional(_StackedNetwork):
             raise ValueError(f"x must have shape (n, dim), not {tuple(x.shape)}; use fc.Recipe")
         return x
 
-    def _start(self, dim: int, seed: int) -> Weights:
+    def _initialize(self, dim: int, seed: int) -> Weights:
         if dim % self.windows:
             raise ValueError(f"windows={self.windows} does not divide the input dimension {dim}")
         if self.filter_size > dim:

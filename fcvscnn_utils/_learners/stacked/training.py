@@ -48,10 +48,10 @@ class Descent:
     def advance(self) -> None:
         """Take one step. Nothing here reads a value, so a GPU is never waited for."""
         self.step += 1
-        for weight, slope, memory in zip(
+        for weight, gradient, memory in zip(
             self._weights, self._gradient(), self._memory, strict=True
         ):
-            self._update(weight, slope, memory, self.step)
+            self._update(weight, gradient, memory, self.step)
 
     def finish(self, steps: int, between_steps: Callable[[], None] = lambda: None) -> None:
         with progress("training", steps - self.step, "step") as tick:

@@ -24,18 +24,18 @@ class Momentum:
     slots: ClassVar[int] = 1
 
     def __call__(
-        self, weight: torch.Tensor, slope: torch.Tensor, memory: list[torch.Tensor], step: int
+        self, weight: torch.Tensor, gradient: torch.Tensor, memory: list[torch.Tensor], step: int
     ) -> None:
         """Make update number `step`, counted from 1, in place."""
         if self.weight_decay:
-            slope = slope.add(weight, alpha=self.weight_decay)
-        self._move(weight, slope, memory, step)
+            gradient = gradient.add(weight, alpha=self.weight_decay)
+        self._move(weight, gradient, memory, step)
 
     def _move(
-        self, weight: torch.Tensor, slope: torch.Tensor, memory: list[torch.Tensor], step: int
+        self, weight: torch.Tensor, gradient: torch.Tensor, memory: list[torch.Tensor], step: int
     ) -> None:
         (velocity,) = memory
-        torch.add(slope, velocity, alpha=self.momentum, out=velocity)
+        torch.add(gradient, velocity, alpha=self.momentum, out=velocity)
         weight.sub_(velocity, alpha=self.step_size)
 
 
@@ -43,10 +43,10 @@ class Adam(Momentum):
     slots = 2
 
     def _move(
-        self, weight: torch.Tensor, slope: torch.Tensor, memory: list[torch.Tensor], step: int
+        self, weight: torch.Tensor, gradient: torch.Tensor, memory: list[torch.Tensor], step: int
     ) -> None:
         mean, square = memory
-        mean.lerp_(slope, 1 - self.momentum)
-        square.mul_(ADAM_SQUARE_DECAY).addcmul_(slope, slope, value=1 - ADAM_SQUARE_DECAY)
+        mean.lerp_(gradient, 1 - self.momentum)
+        square.mul_(ADAM_SQUARE_DECAY).addcmul_(gradient, gradient, value=1 - ADAM_SQUARE_DECAY)
         scale = square.sqrt().div_(math.sqrt(1 - ADAM_SQUARE_DECAY**step)).add_(ADAM_EPSILON)
         weight.addcdiv_(mean, scale, value=-self.step_size / (1 - self.momentum**step))

@@ -1,0 +1,105 @@
+"""The learners that can train many trials at once: built-in networks, and recipes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..._core import devices, seeding, settings
+from ..._core.ambient import plain_torch
+from ..._tasks.sources import Source
+from .. import together
+from ..network import Network, trials_that_fit
+from ..probing import Interface
+from ..recipe import Recipe
+from ..scoring import ModulePredictor
+from .base import Draw, Fitter, Outputs, checked
+
+# On a CPU, trials gain from sharing a call only while many of them fit in the threads' caches.
+CPU_TOGETHER = 2**20
+CPU_FEWEST = 8
+# A step through torch.func costs about as much as this many plain ones.
+VMAP_COST = 2
+
+
+class NetworkFitter(Fitter):
+    learner: Network
+
+    def __init__(self, learner: Network, source: Source) -> None:
+        super().__init__(learner, source)
+        self.device = devices.describe(devices.resolve(learner.device))
+        if len(source.classes) > 2:
+            raise ValueError(
+                f"{type(learner).__name__} knows two classes, and the task has "
+                f"{len(source.classes)}; use fc.Recipe"
+            )
+
+    def plan(self, n: int, test_size: int) -> int:
+        return self.learner.plan(n, self.source.probe.floats())
+
+    def outputs(self, draws: Sequence[Draw]) -> Iterator[Outputs]:
+        samples = [self.learner.accept(draw.train.floats(), draw.train.labels()) for draw in draws]
+        predictors = self.learner.fit_batch(samples, [draw.learner_seed for draw in draws])
+        for draw, (x, _), predict in zip(draws, samples, predictors, strict=True):
+            yield checked(predict(x), len(x)), checked(predict(draw.test.floats()), len(draw.test))
+
+
+class RecipeFitter(Fitter):
+    learner: Recipe
+
+    def __init__(self, learner: Recipe, source: Source) -> None:
+        super().__init__(learner, source)
+        self.device = devices.describe(devices.resolve(learner.device))
+        self.threshold = self._examined[1].threshold
+
+    @cached_property
+    @plain_torch()
+    def _examined(self) -> tuple[nn.Module, Interface]:
+        return self.learner.examine(self.source.probe)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker builds its own prototype, to see what its models share."""
+        return {name: value for name, value in vars(self).items() if name != "_examined"}
+
+    def description(self) -> settings.Description:
+        found = settings.of_fields(self.learner)
+        is_augmented = {"augment": self.learner.augment is not None}
+        return found._replace(
+            settings=found.settings | is_augmented,
+            defaults={"augment": False},
+        )
+
+    @plain_torch()
+    def plan(self, n: int, test_size: int) -> int:
+        recipe, (prototype, interface) = self.learner, self._examined
+        entries, device = recipe.check(n, prototype, interface), devices.resolve(recipe.device)
+        table = self.source.probe.table
+        with seeding.seeded_globals(0):
+            setup = recipe.set_up(prototype, recipe.steps_for(n))
+        if table.reread or not together.is_listed(recipe, setup):
+            return 1
+        most = trials_that_fit(entries + n * table.width, device)
+        in_cache = CPU_TOGETHER * torch.get_num_threads() // entries
+        if device.type == "cpu":
+            return min(most, in_cache) if in_cache >= CPU_FEWEST else 1
+        return most
+
+    def outputs(self, draws: Sequence[Draw]) -> Iterator[Outputs]:
+        recipe, (prototype, interface) = self.learner, self._examined
+        samples, seeds = [draw.train for draw in draws], [draw.learner_seed for draw in draws]
+        models = []
+        if len(draws) > VMAP_COST:
+            models = together.train_together(recipe, samples, seeds, prototype, interface)
+        for index, draw in enumerate(draws):
+            if models:
+                predict = ModulePredictor(models[index], interface.dtype)
+            else:
+                predict = recipe.fit(draw.train, draw.learner_seed, prototype, interface)
+            with seeding.seeded_globals(draw.learner_seed):
+                train, test = (
+                    checked(predict.outputs(rows.table, rows.ids), len(rows))
+                    for rows in (draw.train, draw.test)
+                )
+            yield train, test

@@ -1,0 +1,180 @@
+"""Learn what a reader's model takes and returns, from one that is then thrown away."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from .._core import seeding
+from .._tasks.rows import Rows
+from .objective import Objective, Penalty, Scale, on_scale
+from .scoring import cast, floats_of, input_dtype, modes_restored, output_of
+
+# The rows that a model is tried on.
+PROBE_ROWS = 8
+# Outputs that stay in a range under this many draws of the weights, ever larger, cannot leave it.
+WEIGHT_DRAWS = 20
+
+
+class Interface(NamedTuple):
+    """What training and scoring need to know of a model."""
+
+    objective: Objective
+    dtype: torch.dtype
+    # One output a row means the second class from here on.
+    threshold: float = 0.0
+    # How many numbers a step keeps for each example.
+    activations: int = 0
+
+
+def _address(tensor: torch.Tensor) -> int:
+    hidden = nn.parameter.is_lazy(tensor) or tensor.layout != torch.strided
+    return (not hidden and tensor.data_ptr()) or id(tensor)
+
+
+def _tensors(model: nn.Module) -> list[torch.Tensor]:
+    return list(chain(model.parameters(), model.buffers()))
+
+
+def share_frozen_parts(first: nn.Module, second: nn.Module) -> bool:
+    """Whether two models share a tensor. Sharing one that trains is refused."""
+    theirs = set(map(_address, _tensors(second)))
+    shared = [each for each in _tensors(first) if _address(each) in theirs]
+    if any(each.requires_grad for each in shared):
+        raise ValueError(
+            "make_model must build a new model, with new weights, at each call, or trials would "
+            "train on each other's samples. To start from given weights, return "
+            "copy.deepcopy(model)"
+        )
+    return bool(shared)
+
+
+def training_mode(model: nn.Module) -> nn.Module:
+    """As `model.train()`, but a frozen part in eval mode stays so, as does a lone BatchNorm."""
+
+    def is_frozen(part: nn.Module) -> bool:
+        trains = [weight.requires_grad for weight in part.parameters()]
+        return bool(trains) and not any(trains)
+
+    kept = [
+        part
+        for parent in model.modules()
+        for part in parent.children()
+        if not part.training and (is_frozen(part) or (parent.training and [*part.buffers(False)]))
+    ]
+    model.train()
+    for part in kept:
+        part.eval()
+    return model
+
+
+def check_penalty(penalty: Penalty, model: nn.Module) -> None:
+    """A penalty on some other model is a constant, and would go unnoticed."""
+    value: Any = penalty(model)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    if not getattr(value, "requires_grad", False) or all(
+        each is None for each in torch.autograd.grad(value.sum(), weights, allow_unused=True)
+    ):
+        raise ValueError("penalty must depend on the parameters of the model it is given")
+
+
+@contextmanager
+def _restored(model: nn.Module) -> Iterator[None]:
+    """Parts of the model may be the reader's own."""
+    saved = [(each, each.detach().clone()) for each in _tensors(model)]
+    try:
+        with modes_restored(model):
+            yield
+    finally:
+        for tensor, values in saved:
+            tensor.detach().copy_(values)
+
+
+@torch.no_grad()
+def _check_rows_are_apart(model: nn.Module, x: torch.Tensor) -> None:
+    middle, outputs = len(x) // 2, []
+    for batch in (x.clone(), x[[middle] * len(x)]):
+        with seeding.seeded_globals(0):
+            outputs.append(output_of(model, batch))
+    among, alone = (each.float() for each in outputs)
+    close = partial(torch.allclose, rtol=1e-4, atol=1e-6, equal_nan=True)
+    if among.shape[:1] != x.shape[:1] or not close(among[middle], alone[middle]):
+        raise ValueError(
+            "in eval mode the model must return an output for each row that depends on that row "
+            "alone. The first axis counts examples: a recurrent or attention layer needs "
+            "batch_first=True, and BatchNorm its running statistics"
+        )
+
+
+def _training_output(model: nn.Module, x: torch.Tensor) -> tuple[torch.Tensor, int]:
+    """The output, and the count of numbers that are kept for the backward pass."""
+    kept: dict[int, torch.Tensor] = {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        return kept.setdefault(_address(tensor), tensor.detach())
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        output = output_of(model, x.clone())
+    weights = set(map(_address, model.parameters()))
+    return output.detach(), sum(kept[key].numel() for key in kept.keys() - weights)
+
+
+@torch.no_grad()
+def _output_range(model: nn.Module, x: torch.Tensor) -> tuple[float, float]:
+    """How far the outputs go under random weights, or until they have shown both signs."""
+    low, high = math.inf, -math.inf
+    for draw in range(WEIGHT_DRAWS):
+        for weight in model.parameters():
+            if weight.requires_grad:
+                weight.normal_(std=1.3**draw / math.sqrt(weight.shape[1:].numel()))
+        output = output_of(model, x.clone()).cpu().double().flatten()
+        values = [low, high] * (low <= high) + output[~output.isnan()].tolist()
+        low, high = min(values, default=low), max(values, default=high)
+        if low < 0 < high:
+            break
+    return low, high
+
+
+def _scale(model: nn.Module, x: torch.Tensor, has_columns: bool) -> Scale:
+    low, high = _output_range(model, x)
+    if not low < high or low < 0 < high:
+        return "scores"
+    if low < 0:
+        return "log-probabilities"
+    if high <= 1 + 1e-6:
+        return "probabilities"
+    if not has_columns:
+        raise ValueError(
+            "the model's one score is never negative, so it would never mean the first class; "
+            "end the model in a linear layer"
+        )
+    return "scores"
+
+
+def interface(model: nn.Module, objective: Objective, rows: Rows, batch_size: int) -> Interface:
+    """Try `model` on some of `rows`. A loss may insist on its `batch_size`."""
+    given = rows.tensor(np.arange(PROBE_ROWS) % len(rows))
+    with modes_restored(model):
+        # This also gives lazy layers their weights.
+        dtype = input_dtype(model.eval(), given, rows.table.precision)
+    x = cast(given, dtype, floats_of(model).device)
+    with _restored(model):
+        with modes_restored(model):
+            _check_rows_are_apart(model.eval(), x)
+        output, activations = _training_output(training_mode(model), x)
+        if objective.penalty is not None:
+            check_penalty(objective.penalty, model)
+        batch = output[torch.arange(max(2, batch_size)) % len(output)]
+        has_columns = output.shape[1:].numel() > 1
+        scale = _scale(model, x, has_columns)
+        objective = objective.suited_to(batch, len(rows.classes), scale)
+        objective.check_scale(batch, scale)
+        # A model may squash its output in eval mode only.
+        threshold = float(on_scale(_scale(model.eval(), x, has_columns), torch.zeros(1)))
+    return Interface(objective, dtype, threshold, activations // PROBE_ROWS + 1)

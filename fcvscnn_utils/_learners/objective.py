@@ -56,7 +56,11 @@ class Objective:
         scores, y = output.reshape(self.shape), targets.to(output.dtype).reshape(self.shape)
         if self.loss is None:
             return functional.softplus(-y * scores).mean()
-        return _one_number("loss", self.loss(scores, y))
+        try:
+            return _one_number("loss", self.loss(scores, y))
+        except (ValueError, RuntimeError) as error:
+            error.add_note(f"The loss was given scores and labels, both of shape {[*y.shape]}.")
+            raise
 
     def __call__(
         self, model: nn.Module, x: torch.Tensor, targets: torch.Tensor

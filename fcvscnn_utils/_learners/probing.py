@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -128,17 +128,17 @@ def _training_output(model: nn.Module, x: torch.Tensor) -> tuple[torch.Tensor, i
 @torch.no_grad()
 def _output_range(model: nn.Module, x: torch.Tensor) -> tuple[float, float]:
     """How far the outputs go under random weights, or until they have shown both signs."""
-    low, high = math.inf, -math.inf
+    seen = np.empty(0)
     for draw in range(WEIGHT_DRAWS):
         for weight in model.parameters():
             if weight.requires_grad:
                 weight.normal_(std=1.3**draw / math.sqrt(weight.shape[1:].numel()))
-        output = output_of(model, x.clone()).cpu().double().flatten()
-        values = [low, high] * (low <= high) + output[~output.isnan()].tolist()
-        low, high = min(values, default=low), max(values, default=high)
-        if low < 0 < high:
+        with suppress(ValueError, RuntimeError):  # A weight may have to be positive, say.
+            seen = np.append(seen, output_of(model, x.clone()).cpu().double().numpy())
+        if (seen < 0).any() and (seen > 0).any():
             break
-    return low, high
+    seen = seen[~np.isnan(seen)]
+    return seen.min(initial=math.inf), seen.max(initial=-math.inf)
 
 
 def _scale(model: nn.Module, x: torch.Tensor, has_columns: bool) -> Scale:

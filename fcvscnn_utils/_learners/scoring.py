@@ -19,10 +19,11 @@ from .._tasks.rows import Table, container
 BLOCK_ENTRIES = 2**18
 
 
-def floats_of(model: nn.Module) -> torch.Tensor:
+def floats_of(model: nn.Module, default: torch.dtype = torch.float32) -> torch.Tensor:
     """A tensor in the model's precision, on its device."""
     tensors = chain(model.parameters(), model.buffers())
-    return next((each for each in tensors if each.is_floating_point()), torch.empty(0))
+    floats = (each for each in tensors if each.is_floating_point())
+    return next(floats, torch.empty(0, dtype=default))
 
 
 def cast(x: torch.Tensor, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
@@ -62,15 +63,16 @@ def input_dtype(model: nn.Module, x: torch.Tensor, precision: torch.dtype) -> to
 
     That is the model's own floats, unless it refuses them or they would round whole numbers.
     """
-    like, outputs, refusals = floats_of(model), dict[torch.dtype, torch.Tensor](), []
-    floats = like.dtype if like.numel() else precision
+    like = floats_of(model, precision)
+    floats, outputs, refusals = like.dtype, dict[torch.dtype, torch.Tensor](), []
     for dtype in dict.fromkeys([floats, floats if x.is_floating_point() else x.dtype, torch.long]):
-        if not (outputs and dtype == torch.long != x.dtype):
-            try:
-                with seeding.seeded_globals(0):
-                    outputs[dtype] = output_of(model, cast(x.clone(), dtype, like.device))
-            except Exception as error:
-                refusals.append(error)
+        if outputs and dtype != x.dtype:
+            continue
+        try:
+            with seeding.seeded_globals(0):
+                outputs[dtype] = output_of(model, cast(x.clone(), dtype, like.device))
+        except Exception as error:
+            refusals.append(error)
     if not outputs:
         raise refusals[0]
     if len(outputs) == 1:
@@ -104,9 +106,15 @@ class ModulePredictor:
     @plain_torch()
     def outputs(self, table: Table, ids: np.ndarray) -> torch.Tensor:
         size = min(self.block_rows, max(1, BLOCK_ENTRIES // table.width))
-        blocks = map(table.tensor, np.array_split(ids, math.ceil(len(ids) / size)))
+        blocks = np.array_split(np.arange(len(ids)), math.ceil(len(ids) / size))
         model, device = self.model, floats_of(self.model).device
         with torch.no_grad(), modes_restored(model):
             model.eval()
             dtype = self.dtype or input_dtype(model, table.tensor(ids[:2]), table.precision)
-            return torch.cat([output_of(model, cast(x, dtype, device)) for x in blocks])
+            for block in blocks:
+                output = output_of(model, cast(table.tensor(ids[block]), dtype, device))
+                # Small outputs that were kept between large inputs would fragment the heap.
+                if block[0] == 0:
+                    outputs = output.new_empty(len(ids), *output.shape[1:])
+                outputs[block[0] : block[-1] + 1] = output.reshape(len(block), *outputs.shape[1:])
+        return outputs

@@ -81,7 +81,7 @@ class DataTask:
             tested = splitting.held_out(group, codes, checks.number("test", test, 0, 1), rng)
         else:
             tested = np.arange(len(codes)) >= len(self.tables[0])
-        trained = ~np.isin(group, group[tested])
+        trained = ~np.isin(group, group[tested], kind="table")
         _check_sides(codes, trained, tested, self.classes, is_share)
         if left_out := np.count_nonzero(~trained & ~tested):
             what = "are in the test set too" if groups is None else "share a group with test rows"
@@ -95,7 +95,7 @@ class DataTask:
         )
         # The class and the group of each row of the table that test rows come from.
         self.test_table_y = codes[first_test_row:]
-        self.test_table_groups = pd.factorize(group[first_test_row:])[0]
+        self.test_table_groups = group if is_share else pd.factorize(group[first_test_row:])[0]
         self.counts = {"train": len(self.training), "test": len(self.test)}
 
     def __repr__(self) -> str:

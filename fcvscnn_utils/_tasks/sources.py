@@ -120,7 +120,7 @@ class Data(Source):
         counts = np.bincount(test.y)
         share = 1 / np.count_nonzero(counts) if metric == "balanced" else counts.max() / len(test)
         return {
-            "test_rows": len(np.unique(task.test_table_groups[test.ids])),
+            "test_rows": int(np.count_nonzero(np.bincount(task.test_table_groups[test.ids]))),
             "constant_error": float(1 - share),
             "test_labels": zlib.crc32(task.test_table_y.tobytes()),
         }

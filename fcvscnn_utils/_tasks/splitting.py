@@ -43,27 +43,29 @@ def row_hashes(table: Table) -> np.ndarray:
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
-def _number_hashes(parts: list[np.ndarray]) -> np.ndarray:
+def _among_numbers(parts: list[np.ndarray]) -> np.ndarray:
     # A copy may have been rounded to the lowest precision among the parts.
     floats = [part.dtype for part in parts if part.dtype.kind == "f"]
     dtype = min(floats, key=lambda kind: kind.itemsize, default=np.result_type(*parts))
     parts = [part.reshape(len(part), -1) for part in parts]
     few = np.linspace(0, parts[0].shape[1], SCREENED_COLUMNS + 2)[1:-1].astype(int)
     # Adding zero turns -0.0 into 0.0.
-    screened = pd.DataFrame(np.concatenate([part[:, few].astype(dtype) + 0 for part in parts]))
-    hashes = pd.util.hash_pandas_object(screened, index=False)
-    suspects = hashes.duplicated(keep=False).to_numpy()
-    by_part = zip(parts, np.split(suspects, np.cumsum(list(map(len, parts)))), strict=False)
+    columns = {k: np.concatenate([part[:, k].astype(dtype) + 0 for part in parts]) for k in few}
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False)
+    numbers = pd.factorize(hashes)[0]
+    suspects = np.bincount(numbers)[numbers] > 1
+    if not suspects.any():
+        return numbers
+    by_part = zip(parts, np.split(suspects, [len(parts[0])]), strict=False)
     rows = (part[row] for part, chosen in by_part for row in np.flatnonzero(chosen))
-    found = hashes.to_numpy(copy=True).view(np.int64)
-    found[suspects] = [hash((row.astype(dtype) + 0).tobytes()) for row in rows]
-    return found
+    numbers[suspects] = [hash((row.astype(dtype) + 0).tobytes()) for row in rows]
+    return pd.factorize(numbers)[0]
 
 
 def copy_numbers(*tables: Table) -> np.ndarray:
     """For each row, a number that exactly its copies share, counted in order of appearance."""
     if all(isinstance(table.numbers, np.ndarray) for table in tables):
-        return pd.factorize(_number_hashes([table.numbers for table in tables]))[0]
+        return _among_numbers([table.numbers for table in tables])
     return pd.factorize(np.concatenate(list(map(row_hashes, tables))))[0]
 
 
@@ -109,9 +111,9 @@ def default_groups(tables: Sequence[Table]) -> np.ndarray:
 def held_out(groups: np.ndarray, y: np.ndarray, share: float, rng: np.random.Generator) -> Any:
     """Which rows to test on: a share of each class's groups, and never all of them.
 
-    A group counts for the class of its first row.
+    Groups are numbered in order of appearance, and count for the class of their first row.
     """
-    first_rows = rng.permutation(np.flatnonzero(~pd.Series(groups).duplicated()))
+    first_rows = rng.permutation(np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1)))
     classes = y[first_rows]
     counts = np.bincount(classes)
     quotas = np.minimum(np.maximum(1, np.round(share * counts)), counts - 1)

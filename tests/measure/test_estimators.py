@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import _safe_indexing
 
@@ -92,6 +93,15 @@ def test_the_error_is_that_of_scikit_learn_and_can_be_stored(name, tmp_path):
         curve = fc.learning_curve(model, task, [300], trials, store=tmp_path / "mine.jsonl")
         assert curve.test_error.tolist() == pytest.approx([expected] * trials)
     assert expected > 0.1 and fc.DataTask(x, Y).counts == {"train": 300, "test": 100}
+
+
+def test_a_precomputed_kernel_is_cut_to_the_sample():
+    x = TABLE.to_numpy()
+    linear, kernel = (
+        fc.learning_curve(SVC(kernel=name), fc.DataTask(inputs, Y), [40], 3).test_error
+        for name, inputs in [("linear", x), ("precomputed", x @ x.T)]
+    )
+    assert linear.tolist() == pytest.approx(kernel.tolist(), abs=0.015)
 
 
 def test_an_abstention_is_wrong_whatever_it_is_called():

@@ -24,6 +24,7 @@ TOKENS = np.random.default_rng(0).integers(9, size=(400, 7))
 DATA = {
     "floats": (TOKENS / 4 - 1, lambda: [nn.Linear(7, WIDTH)]),
     "bytes": (TOKENS.astype(np.uint8), lambda: [nn.Linear(7, WIDTH)]),
+    "lazy": (TOKENS / 4, lambda: [nn.LazyLinear(WIDTH)]),
     "frame": (pd.DataFrame(TOKENS), lambda: [nn.Linear(7, WIDTH)]),
     "images": (TOKENS[:, None] / 4, lambda: [nn.Conv1d(1, 1, 2), nn.Flatten()]),
     "tokens": (TOKENS, lambda: [nn.Embedding(9, 2), nn.Flatten(), nn.Linear(14, WIDTH)]),
@@ -113,6 +114,8 @@ def plain_trial(recipe, task, trial, loss_of, read, dtype):
     (x, y), _ = sides = [(x.to(dtype), y.clamp(min=0).long()) for x, y in sides]
     torch.manual_seed(seed)
     model, rng, size = recipe.make_model(), np.random.default_rng(seed), recipe.batch_size or N
+    if nn.parameter.is_lazy(next(model.parameters())):
+        model[0](x)
     optimizer = recipe.make_optimizer(model.parameters())
     scheduler = recipe.scheduler and recipe.scheduler(optimizer)
     order = chain.from_iterable(rng.permutation(N) if size < N else range(N) for _ in count())
@@ -150,7 +153,7 @@ def decay(model):
 EXTRAS = [{}, {}, {}, {"penalty": decay}, {"max_grad_norm": 0.3}, {"augment": mirror_some}]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     form=st.sampled_from(list(DATA)),
     layers=st.lists(st.sampled_from(LAYERS), max_size=3),

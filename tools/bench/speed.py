@@ -15,6 +15,7 @@ import fcvscnn_utils as fc
 from fcvscnn_utils._core import devices
 from tools.bench.memory import report_memory
 from tools.bench.message_passing import report_message_passing
+from tools.bench.own_data import report_own_data, report_processes
 
 STEP_SIZE, MOMENTUM, TEST_SIZE = 0.5, 0.9, 2000
 # Trials at each d: enough to time, and few enough that the loop ends within seconds.
@@ -158,7 +159,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, help=f"(default, by d: {TRIALS})")
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--repeats", type=int, help=f"report the fastest of this many: {REPEATS}")
-    parser.add_argument("--no-memory", action="store_true", help="measure speed alone")
+    parser.add_argument("--no-memory", action="store_true", help="time only the sweeps at each d")
     options = parser.parse_args()
     torch.manual_seed(0)
     place = devices.describe(devices.resolve(options.device))
@@ -169,3 +170,5 @@ def main() -> None:
             report_message_passing(threads, options.device, product_rate)
     if not options.no_memory:
         report_memory()
+        report_own_data()
+        report_processes()

@@ -40,7 +40,11 @@ FAULTS = [
     Fault("curve-dimension", "18_exact_curve", "bounds", "2 / (noise *", "1 / (noise *"),
     # Message passing
     Fault(
-        "own-pull-kept", "18_exact_curve", "_learners/message_passing", " - variance * pulls", ""
+        "no-onsager-correction",
+        "18_exact_curve",
+        "_learners/message_passing",
+        " - variance * gradients",
+        "",
     ),
     Fault("never-repeats", "18_exact_curve", "_learners/message_passing", "= 0.01, 1.0", "= 9, 99"),
     # Groups and tasks
@@ -91,16 +95,20 @@ FAULTS = [
         "(dim=2) + 0 * bias",
     ),
     # The hand-written gradient
-    Fault("relu-slope", "03_warmup", "_learners/stacked/blockwise", "hidden.sign_()", "hidden"),
+    Fault(
+        "relu-derivative", "03_warmup", "_learners/stacked/blockwise", "hidden.sign_()", "hidden"
+    ),
     Fault(
         "stale-gradient",
         "03_warmup",
         "_learners/stacked/blockwise",
-        "        self._offset_slope.zero_()\n",
+        "        self._offset_gradient.zero_()\n",
         "",
     ),
     # Update rules
-    Fault("no-momentum", "03_warmup", "_learners/stacked/updates", "sub_(velocity,", "sub_(slope,"),
+    Fault(
+        "no-momentum", "03_warmup", "_learners/stacked/updates", "sub_(velocity,", "sub_(gradient,"
+    ),
     Fault(
         "adam-uncorrected",
         "03_warmup",
@@ -112,28 +120,28 @@ FAULTS = [
         "decay-sign",
         "03_warmup",
         "_learners/stacked/updates",
-        "slope.add(weight,",
-        "slope.sub(weight,",
+        "gradient.add(weight,",
+        "gradient.sub(weight,",
     ),
     # Trials and seeds
     Fault(
         "test-is-train",
         "01_setup",
-        "_measure/trials",
-        "self.source.draw(self.test_size, draw.test_seed, held_out=True)",
-        "draw.train",
+        "_learners/fitters/base",
+        "self.source.draw(self.test_size, self._test_seed, test=True)",
+        "self.train",
     ),
     Fault(
         "test-overlaps-train",
         "01_setup",
-        "_measure/trials",
-        "_Draw(trial, train, learner_seed, test_seed)",
-        "_Draw(trial, train, learner_seed, train_seed)",
+        "_learners/fitters/base",
+        "self.test_size, self._test_seed,",
+        "self.test_size, self._train_seed,",
     ),
     Fault(
         "identical-trials",
         "01_setup",
-        "_measure/trials",
+        "_learners/fitters/base",
         "seed, n, trial, count=3",
         "seed, n, count=3",
     ),
@@ -158,8 +166,8 @@ FAULTS = [
         "series-off-by-one",
         "09_error_floor",
         "_measure/results_file",
-        "columns[index]",
-        "columns[index - 1]",
+        "self.settings(index),",
+        "self.settings(index - 1),",
     ),
     Fault(
         "moment-uncentered",
@@ -260,7 +268,7 @@ FAULTS = [
         "default-image-start",
         "11_images",
         "_learners/image_networks",
-        "        _gaussian_start(model, seeding.weight_generator(seed))\n",
+        "        _gaussian_initialization(model, seeding.weight_generator(seed))\n",
         "",
     ),
 ]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..._core import seeding, settings
 from ..._tasks.rows import Rows
@@ -35,8 +36,8 @@ class EstimatorFitter(Fitter):
             0.0 if self._is_classifier or (is_known and is_regressor(learner)) else None
         )
         self._labels = np.array(source.classes)
-        if self._labels.dtype.kind == "f" and (self._labels % 1).any():
-            # scikit-learn takes fractions for a quantity to regress on.
+        if (kind := self._labels.dtype.kind) == "O" or (kind == "f" and (self._labels % 1).any()):
+            # scikit-learn takes no fractions or dates for classes.
             self._labels = np.arange(len(self._labels))
         self._settings = settings.plain(getattr(learner, "get_params", dict)())
         votes = [v for name, v in self._settings.items() if name.endswith("n_neighbors")]
@@ -56,6 +57,13 @@ class EstimatorFitter(Fitter):
     def _fit(self, sample: Rows) -> Predict:
         values = sample.table.values
         is_table = len(getattr(values, "shape", ())) == 2
+        if (
+            is_table
+            and "precomputed" in self._settings.values()
+            and values.shape[0] == values.shape[1]
+        ):
+            # A kernel has a column for each example, of which the sample's count.
+            return self._fit_on(lambda rows: _flat(rows)[:, sample.ids], sample)
         if is_table or sample.table.numbers is None:
             return self._fit_on(_own, sample)
         # Most estimators refuse images, and a single column that is no table.
@@ -76,7 +84,11 @@ class EstimatorFitter(Fitter):
 
         y = self._labels[sample.y]
         model.fit(inputs(sample), y)
-        if -1 in y.tolist() and -1 not in list(getattr(model, "classes_", [-1])):
+        if (
+            -1 in self._labels.tolist()
+            and -1 in y
+            and -1 not in list(getattr(model, "classes_", [-1]))
+        ):
             raise ValueError(
                 "the estimator takes the label -1 to mean 'unlabeled', but a task counts it as a "
                 "class, and would test on it. Drop the unlabeled rows or, if -1 is a class, "
@@ -85,7 +97,9 @@ class EstimatorFitter(Fitter):
         numbers = {label: number for number, label in enumerate(self._labels.tolist())}
 
         def predict(rows: Rows) -> np.ndarray:
-            answers = np.asarray(model.predict(inputs(rows))).reshape(len(rows)).tolist()
-            return as_outputs(np.array([numbers.get(a, np.nan) for a in answers]), len(numbers))
+            answers = np.asarray(model.predict(inputs(rows))).reshape(len(rows))
+            which, distinct = pd.factorize(answers, use_na_sentinel=False)
+            meant = np.array([numbers.get(answer, np.nan) for answer in distinct.tolist()])
+            return as_outputs(meant[which], len(numbers))
 
         return predict

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -226,12 +226,10 @@ class Recipe:
             )
         return scheduler
 
-    def minibatches(self, n: int, seed: int) -> Iterator[Any]:
+    def minibatches(self, n: int, seed: int) -> Iterator[np.ndarray]:
         """Which of `n` rows each update takes."""
-        if self.batch_size is None:
-            return (np.arange(n) for _ in count())
-        rng = seeding.generator(seed) if self.shuffle else None
-        return minibatch_rows(n, min(self.batch_size, n), rng)
+        rng = seeding.generator(seed) if self.shuffle and self.batch_size else None
+        return minibatch_rows(n, min(self.batch_size or n, n), rng)
 
     def batches(
         self, rows: Rows, seed: int, interface: Interface, device: torch.device
@@ -242,6 +240,8 @@ class Recipe:
         held = None
         if not rows.table.reread and (is_small or device.type != "cpu"):
             held = cast(rows.tensor(), interface.dtype, device)
+        while held is not None and self.batch_size is None:
+            yield self._augmented(held.clone()), targets
         for part in self.minibatches(len(rows), seed):
             chosen = torch.from_numpy(part).to(device, non_blocking=device.type == "cuda")
             if held is None:

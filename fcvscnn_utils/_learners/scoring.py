@@ -64,28 +64,38 @@ def input_dtype(model: nn.Module, x: torch.Tensor, precision: torch.dtype) -> to
     That is the model's own floats, unless it refuses them or they would round whole numbers.
     """
     like = floats_of(model, precision)
-    floats, outputs, refusals = like.dtype, dict[torch.dtype, torch.Tensor](), []
-    for dtype in dict.fromkeys([floats, floats if x.is_floating_point() else x.dtype, torch.long]):
-        if outputs and dtype != x.dtype:
-            continue
+
+    def answer(inputs: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        with seeding.seeded_globals(0):
+            return output_of(model, cast(inputs.clone(), dtype, like.device)).cpu().double()
+
+    def agree(inputs: torch.Tensor) -> bool:
+        as_floats, as_given = answer(inputs, like.dtype), answer(inputs, x.dtype)
+        return torch.allclose(as_floats, as_given, rtol=1e-2, atol=1e-4, equal_nan=True)
+
+    taken, refusals = list[torch.dtype](), []
+    for dtype in dict.fromkeys(
+        [like.dtype, like.dtype if x.is_floating_point() else x.dtype, torch.long]
+    ):
         try:
-            with seeding.seeded_globals(0):
-                outputs[dtype] = output_of(model, cast(x.clone(), dtype, like.device))
+            if not taken or dtype == x.dtype:
+                answer(x, dtype)
+                taken.append(dtype)
         except Exception as error:
             refusals.append(error)
-    if not outputs:
+    if not taken:
         raise refusals[0]
-    if len(outputs) == 1:
-        return next(iter(outputs))
-    if x.element_size() > 1 and torch.promote_types(floats, precision) != floats:
+    if len(taken) == 1:
+        return taken[0]
+    if x.element_size() > 1 and torch.promote_types(like.dtype, precision) != like.dtype:
         return x.dtype
-    on_floats, on_integers = (each.cpu().double() for each in outputs.values())
-    if not torch.allclose(on_floats, on_integers, rtol=1e-2, atol=1e-4, equal_nan=True):
-        raise ValueError(
-            f"the model takes both {x.dtype} and {floats} inputs, and answers them differently, so "
-            "it is unclear which it expects. Give the task floats, scaled as the model wants them"
-        )
-    return floats
+    # Arithmetic on bytes wraps around, but not on both of these.
+    if agree(x) or (x.dtype == torch.uint8 and (agree(1 + x % 2) or agree(200 + x % 2))):
+        return like.dtype
+    raise ValueError(
+        f"the model takes both {x.dtype} and {like.dtype} inputs, and answers them differently, so "
+        "it is unclear which it expects. Give the task floats, scaled as the model wants them"
+    )
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
 
-from .._core import checks
 from .._core.protocols import Record, Trial
 from . import migrations
 from .migrations import VERSION
@@ -50,8 +51,8 @@ class Contents:
     runs: dict[TrialKey, Record] = field(default_factory=dict)
 
     def add(self, trial: Trial, run: Record) -> None:
-        checks.integer("n", trial.n)
-        checks.integer("trial", trial.trial, least=0)
+        if not (type(trial.n) is type(trial.trial) is int and trial.n > 0 <= trial.trial):
+            raise ValueError("n or trial is no count")
         if trial.series not in range(len(self.series)):
             raise ValueError(f"there is no series {trial.series}")
         series = self.series[trial.series]
@@ -89,12 +90,11 @@ class Contents:
     def trials_of(self, index: int) -> list[Trial]:
         return [self.trials[key] for key in sorted(k for k in self.trials if k[0] == index)]
 
-    def table(self, index: int) -> list[Record]:
-        settings, shared = self.settings(index), self.series[index].get("columns", {})
-        return [
-            settings | row_of(trial, shared) | self.runs[index, trial.n, trial.trial]
-            for trial in settled(self.trials_of(index))
-        ]
+    def rows(self) -> Iterator[Record]:
+        for index, keys in groupby(sorted(self.trials), itemgetter(0)):
+            settings, shared = self.settings(index), self.series[index].get("columns", {})
+            for trial in settled([self.trials[key] for key in keys]):
+                yield settings | row_of(trial, shared) | self.runs[index, trial.n, trial.trial]
 
 
 def _is_torn(line: str) -> bool:
@@ -178,8 +178,5 @@ def load_results(
     if not path.is_file():
         names = sorted(other.stem for other in path.parent.glob("*.jsonl"))
         raise FileNotFoundError(f"no results named {name!r} in {path.parent}; it has {names}")
-    contents = read(path)
-    tables = [contents.table(index) for index in range(len(contents.series))]
-    if not contents.trials:
-        return pd.DataFrame(columns=["learner", *COLUMNS])
-    return pd.DataFrame([row for table in tables for row in table])
+    rows = list(read(path).rows())
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["learner", *COLUMNS])

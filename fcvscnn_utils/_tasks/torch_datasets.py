@@ -40,12 +40,17 @@ def _origins(dataset: Any) -> list[Any]:
     return [dataset] * len(dataset)
 
 
+def _class_numbers(dataset: Any) -> dict[Any, int]:
+    names = enumerate(getattr(dataset, "classes", ()))
+    return getattr(dataset, "class_to_idx", {name: k for k, name in names if isinstance(name, str)})
+
+
 def _renumbered(dataset: Any, labels: list[Any], numbers: dict[Any, int]) -> Iterator[Any]:
     """Each folder of images numbers the classes that it holds, so the first one's `numbers` win."""
     changes: dict[int, dict[int, int]] = {}
     for origin, label in zip(_origins(dataset), labels, strict=True):
         if id(origin) not in changes:
-            own, is_first = getattr(origin, "class_to_idx", {}), not numbers
+            own, is_first = _class_numbers(origin), not numbers
             for name, number in own.items():
                 numbers.setdefault(name, number if is_first else max(numbers.values()) + 1)
             changes[id(origin)] = {

@@ -226,6 +226,15 @@ def test_a_model_that_treats_bytes_and_floats_differently_is_refused():
         errors(lambda: nn.Sequential(scale(), nn.Linear(7, 1)), task)
 
 
+@pytest.mark.parametrize("scale", [lambda x, _: (x - 128) / 64, lambda x, _: x * x / 2e4 - 1])
+def test_arithmetic_that_would_wrap_around_on_bytes_gets_floats(scale):
+    tasks = (fc.DataTask((30 * TOKENS).astype(kind), TOKENS[:, 0] > 4) for kind in ("u1", "f4"))
+    as_bytes, as_floats = (
+        errors(lambda: nn.Sequential(Apply(scale), nn.Linear(7, 1)), task) for task in tasks
+    )
+    assert as_bytes.equals(as_floats)
+
+
 def test_token_numbers_too_large_for_floats_arrive_whole():
     look_up = partial(Apply, lambda x, _: (x.long() - 2**40) / 4 - 1)
     task = fc.DataTask(TOKENS + 2**40, TOKENS[:, 0] > 4)

@@ -11,6 +11,7 @@ from ._learners.message_passing import MessagePassing
 from ._learners.patch_recipes import patch_recipe
 from ._learners.recipe import Recipe
 from ._learners.stacked.networks import Convolutional, FullyConnected
+from ._measure.comparison import compare
 from ._measure.complexity import SampleComplexity
 from ._measure.curves import learning_curve
 from ._measure.power_law import Scaling
@@ -42,6 +43,7 @@ __all__ = [
     "Scaling",
     "audit",
     "bounds",
+    "compare",
     "data_ratio",
     "error_floor",
     "image_recipe",

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import optimize, special
 
 from .._core import checks
-from .evidence import ERROR_RATE_PER_SIDE, Evidence, Z, check_curve
+from .curve_checks import check_comparable, check_curve
+from .intervals import TAIL, Bootstrap, Z, describe_miss
 
 # Even a size that is known exactly has been rounded, and must not get all the weight.
 LEAST_LOG_ERROR = 1e-3
@@ -33,7 +34,7 @@ def _line(x: np.ndarray, y: np.ndarray, errors: np.ndarray) -> tuple[float, floa
     freedom, extra, quantile = len(x) - 2, 0.0, Z
     if freedom and fit(0)[2] > freedom:
         extra = optimize.brentq(lambda v: fit(v)[2] - freedom, 0, len(x) * y.var())
-        quantile = float(special.stdtrit(freedom, 1 - ERROR_RATE_PER_SIDE))
+        quantile = float(special.stdtrit(freedom, 1 - TAIL))
     influence, intercept, _ = fit(extra)
     margin = quantile * np.sqrt(influence**2 @ (errors**2 + extra))
     return float(influence @ y), float(intercept), float(margin)
@@ -93,6 +94,7 @@ class Scaling:
             raise ValueError("curves has a d that is missing or not positive")
         if "learner" in curves and curves["learner"].nunique() > 1:
             raise ValueError("curves mixes learners; select one learner first")
+        check_comparable({"curves": curves.filter(["balanced"])})  # Each d has its own labels.
         eps = checks.number("eps", eps, 0, 1)
         points = [_point(d, curve, eps) for d, curve in curves.groupby("d")]
         table = pd.DataFrame(points, index=[point["d"] for point in points])
@@ -124,10 +126,13 @@ class Scaling:
 
 def _point(d: Any, curve: pd.DataFrame, eps: float) -> dict[str, Any]:
     check_curve(curve, f"the curve at d = {d}")
-    try:
-        found = Evidence(curve, eps, tests=1).crossing()
-    except RuntimeError as error:
-        raise RuntimeError(f"at d = {d}, {error}") from None
-    log_error = max((found.below + found.above) / (2 * Z), LEAST_LOG_ERROR)
-    low = math.ceil(found.low - 1e-9)
-    return {"d": d, "n": found.n, "low": low, "high": found.high, "log_error": log_error}
+    need = Bootstrap(curve, eps).crossing(eps)
+    low, high = need.interval()
+    if math.isnan(need.value) or math.isinf(high):
+        raise RuntimeError(f"at d = {d}, {describe_miss(curve, eps)}")
+    low = max(low, 1)
+    # The width understates the spread of a step, which is uniform; the spread, a long tail.
+    spread = np.log(need.most.clip(low, high)).std()
+    log_error = max(math.log(high / low) / (2 * Z), spread, LEAST_LOG_ERROR)
+    n = int(need.value)
+    return {"d": d, "n": n, "low": math.ceil(low), "high": int(high), "log_error": log_error}

@@ -1,7 +1,8 @@
 """Measurements, drawn on axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,8 +11,13 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
+from matplotlib.transforms import ScaledTranslation
 
 from .style import COLORS
+
+# The baseline comes first. Markers tell curves apart in print, where colors may not.
+SUBJECTS = ("fc", "cnn", "kernel", "moment", "adam", "other", "bound", "muted")
+MARKERS = "osD^vPXph"
 
 
 def plot_curve(
@@ -63,22 +69,72 @@ def plot_needs(
     return ax
 
 
+def _label_curves(ax: Axes, curve: pd.DataFrame) -> None:
+    balanced = "balanced" in curve and curve["balanced"].any()
+    ylabel = "balanced test error" if balanced else "test error"
+    ax.set(xlabel="training examples $n$", ylabel=ylabel, ylim=(0, None))
+    _log_x_axis(ax, most_ticks=5)  # Sample sizes are long numbers.
+
+
 def plot_ratio(
     ax: Axes | None,
     curves: Sequence[pd.DataFrame],
-    sizes: tuple[int, int],
+    sizes: tuple[float, float],
     eps: float,
     labels: Sequence[str],
+    bound: str,
 ) -> Axes:
     ax = ax or plt.subplots()[1]
     for curve, label, subject in zip(curves, labels, ("fc", "cnn"), strict=True):
         plot_curve(ax, curve, color=COLORS[subject], label=label)
     slow, fast = sizes
-    arrow = {"arrowstyle": "<->", "color": COLORS["bound"], "shrinkA": 0, "shrinkB": 0}
-    ax.annotate("", (slow, eps), (fast, eps), arrowprops=arrow)
-    # Above and beyond the slower curve, where no line runs.
-    ax.annotate(f"{slow / fast:,.1f}×", (slow, eps), (3, 5), textcoords="offset points")
-    ax.set(xlabel="training examples $n$", ylabel="test error", ylim=(0, None))
-    _log_x_axis(ax, most_ticks=5)  # Sample sizes are long numbers.
-    ax.legend(loc="lower left")
+    if math.isnan(slow / fast):
+        # An arrow would have no place to end, and would pass a bound off as an estimate.
+        ax.axhline(eps, color=COLORS["bound"], linestyle=":", linewidth=1, label=f"ratio: {bound}")
+    else:
+        arrow = {"arrowstyle": "<->", "color": COLORS["bound"], "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", (slow, eps), (fast, eps), arrowprops=arrow)
+        # Above and beyond the slower curve, where no line runs.
+        ax.annotate(f"{slow / fast:,.1f}×", (slow, eps), (3, 5), textcoords="offset points")
+    _label_curves(ax, curves[0])
+    ax.legend(loc="best" if math.isnan(slow / fast) else "lower left")
+    return ax
+
+
+def plot_comparison(
+    ax: Axes | None,
+    curves: Mapping[str, pd.DataFrame],
+    needs: pd.Series,
+    baseline: str,
+    eps: float,
+    ratios: Mapping[str, str],
+) -> Axes:
+    ax = ax or plt.subplots(figsize=(4.4, 3.3 + 0.18 * len(curves)), layout="constrained")[1]
+    ax.axhline(eps, color=COLORS["bound"], linestyle=":", linewidth=1)
+    names, lines = sorted(curves, key=lambda name: name != baseline), []
+    for name, subject, marker in zip(names, cycle(SUBJECTS), cycle(MARKERS)):
+        color = COLORS[subject]
+        plot_curve(ax, curves[name], color=color, marker=marker, markersize=4, linewidth=1.4)
+        lines.append(ax.lines[-1])
+        if not math.isnan(need := needs[name]):
+            ax.plot([need, need], [0, eps], color=color, linestyle=":", linewidth=1)
+            ax.plot(need, eps, "o", color=color, markerfacecolor="white", markersize=6, zorder=3)
+    _label_curves(ax, curves[baseline])
+    # The legend is the table of ratios. Below the axes it hides no curve, however many there are.
+    below = ax.transAxes + ScaledTranslation(0, -0.55, ax.figure.dpi_scale_trans)
+    ax.legend(
+        lines,
+        [f"{name}: {'baseline' if name == baseline else ratios[name]}" for name in names],
+        title=f"Data ratio at error {eps:.3g} (95% interval)",
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=below,
+        alignment="left",
+        borderaxespad=0,
+        borderpad=0,
+        labelspacing=0.3,
+        frameon=False,
+        fontsize=9,
+        title_fontsize=9,
+    )
     return ax

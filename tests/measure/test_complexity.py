@@ -1,11 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import fcvscnn_utils as fc
-from fcvscnn_utils._core.protocols import Trial
-from fcvscnn_utils._measure import trials
+from tests.measure.known_curves import SEARCHES, coverage, drawn_search, repeated, table, width
 
 
 class UnitInterval:
@@ -27,53 +25,23 @@ def search(error, eps, **options):
     return fc.sample_complexity(with_error(error), UnitInterval(), eps, **options)
 
 
-def draw_errors(monkeypatch, error):
-    """Draw each trial's error directly, in place of data, so that many searches are affordable."""
-
-    def rows(batch):
-        return [Trial(batch.n, trial, 0, error(batch.n)) for trial in batch.trials]
-
-    monkeypatch.setattr(trials.Batch, "__call__", rows)
-
-
-# Each is (the error of one trial at size n, eps, the exact answer).
-KNOWN_CURVES = {
-    # Mean 1 / (n + 1), with a deviation about as large.
-    "skewed": (lambda rng, n: rng.beta(1, n), 0.03, 33),
-    # Mean (1 - 1/20)**n / 2, from trials that are perfect or useless.
-    "all or nothing": (lambda rng, n: (rng.random() < 0.95**n) / 2, 0.1, 32),
-    # Mean n**-0.1 / 2, which is nearly flat.
-    "shallow": (lambda rng, n: n**-0.1 / 2 + rng.normal(0, 0.02), 0.26, 692),
-}
-
-
-@pytest.mark.parametrize("name", KNOWN_CURVES)
-def test_coverage_on_exactly_known_curves(monkeypatch, name):
-    error, eps, truth = KNOWN_CURVES[name]
-    rng = np.random.default_rng(0)
-
-    draw_errors(monkeypatch, lambda n: error(rng, n))
-    needs = [search(None, eps) for _ in range(60)]
-    covered = sum(need.low <= truth <= need.high for need in needs)
-    assert stats.binomtest(covered, len(needs), 0.95, alternative="less").pvalue > 0.05
+@pytest.mark.parametrize("name", SEARCHES)
+def test_coverage_on_exactly_known_curves(name):
+    errors, eps, truth = SEARCHES[name]
+    needs = repeated(lambda rng: drawn_search(rng, errors, eps), 40)
+    assert len(needs) == 40 and coverage(needs, truth) >= 0.95
     assert all(need.low <= need.n <= need.high for need in needs)
     assert np.median([need.n for need in needs]) == pytest.approx(truth, rel=0.15)
-    assert np.median([need.high / need.low for need in needs]) < 3.5
+    assert width(needs) < 3
 
 
-@pytest.mark.parametrize(("rate", "failure", "truth"), [(0.03, 1, 37), (0.05, 0.5, 34)])
-def test_coverage_when_a_few_trials_fail(monkeypatch, rate, failure, truth):
-    """The other trials err 0.5 / (1 + n / 30), and by themselves would need 30 examples."""
-    rng = np.random.default_rng(0)
+def test_a_search_gives_more_trials_to_a_late_size_in_doubt():
+    """Four noisy trials do not show the bump at 127, and a decreasing fit would average it away."""
 
-    def error(n):
-        return rng.binomial(2000, failure if rng.random() < rate else 0.5 / (1 + n / 30)) / 2000
+    def errors(rng, n, count):
+        return (0.29 if 100 <= n < 150 else 0.45 if n < 10 else 0.2) + rng.normal(0, 0.06, count)
 
-    draw_errors(monkeypatch, error)
-    needs = [search(None, 0.25) for _ in range(40)]
-    assert np.mean([need.low <= truth <= need.high for need in needs]) >= 0.93
-    assert np.median([need.n for need in needs]) == pytest.approx(truth, rel=0.15)
-    assert np.median([need.high / need.low for need in needs]) < 4
+    assert coverage(repeated(lambda rng: drawn_search(rng, errors, 0.25), 20), 150) >= 0.9
 
 
 def test_a_tiny_eps_is_refused_for_the_trials_that_it_calls_for():
@@ -145,7 +113,6 @@ def test_reading_a_measured_curve():
 
 
 def test_an_uncertain_peak_is_not_averaged_away_by_the_dip_before_it():
-    means = {1: 0.1, 2: 0.27, 3: 0.2, 4: 0.05}
-    rows = [Trial(n, t, 0, mean + (-1) ** t * 0.05) for n, mean in means.items() for t in range(20)]
-    need = fc.SampleComplexity.from_curve(pd.DataFrame(rows), 0.25)
+    errors = np.array([[0.1], [0.27], [0.2], [0.05]]) + np.tile([0.05, -0.05], 10)
+    need = fc.SampleComplexity.from_curve(table([1, 2, 3, 4], errors), 0.25)
     assert (need.low, need.n) == (1, 3)

@@ -1,7 +1,7 @@
 """Intervals cover the truth on curves that are known exactly, and are not wide for nothing."""
 
 import math
-from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,39 +9,24 @@ import pytest
 from scipy import stats
 
 import fcvscnn_utils as fc
+from tests.measure.known_curves import (
+    EPS,
+    SHAPES,
+    bump_above_the_target,
+    coverage,
+    exponent_of,
+    known_curve,
+    known_curves,
+    on_shared_rows,
+    ratio_at_n,
+    ratio_of,
+    repeated,
+    twice_the_data,
+    width,
+)
 from tests.measure.test_complexity import UnitInterval, with_error
 
-EPS, RUNS = 0.25, 100
-
-# The error of `count` trials at u times the size where the mean is 1/4.
-SHAPES = {
-    "smooth": lambda rng, u, count: 0.5 / (1 + u) + rng.normal(0, 0.02, count),
-    "power": lambda rng, u, count: min(0.25 / u**0.5, 0.9) * rng.gamma(25, 1 / 25, count),
-    "nearly exact": lambda rng, u, count: 0.5 / (1 + u**3) + rng.normal(0, 0.001, count),
-    "all or nothing": lambda rng, u, count: 0.5 * (rng.random(count) < 0.5**u),
-    "step": lambda rng, u, count: 0.4 - 0.3 * (u >= 1) + rng.normal(0, 0.01, count),
-    "rare failures": lambda rng, u, count: np.where(
-        rng.random(count) < 0.03, 1, 0.44 / 0.97 / (1 + u)
-    ),
-}
-
-
-def known_curve(rng, shape, need, trials=20):
-    """Sizes that double, and fall anywhere around `need`."""
-    sizes = (need * 2 ** (np.arange(-3, 5) - rng.random())).round().astype(int)
-    errors = np.concatenate([SHAPES[shape](rng, n / need, trials) for n in sizes]).clip(0, 1)
-    index = pd.MultiIndex.from_product([sizes, range(trials)], names=["n", "trial"])
-    return pd.DataFrame({"test_error": errors}, index).reset_index()
-
-
-def repeated(estimate):
-    """Failures at the last sizes may leave a curve unproven. That is no miss, but must be rare."""
-    found = []
-    for _ in range(RUNS):
-        with suppress(RuntimeError):
-            found.append(estimate())
-    assert len(found) >= 0.9 * RUNS
-    return found
+RUNS = 100
 
 
 def assert_covers(fits, truth):
@@ -51,20 +36,62 @@ def assert_covers(fits, truth):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_coverage_of_the_ratio(shape):
-    rng = np.random.default_rng(0)
-    gains = repeated(
-        lambda: fc.data_ratio(known_curve(rng, shape, 1000), known_curve(rng, shape, 200), EPS)
-    )
+    gains = repeated(partial(ratio_of, shape), RUNS)
     assert_covers(gains, 5)
-    assert np.median([gain.ratio for gain in gains]) == pytest.approx(5, rel=0.1)
+    assert np.nanmedian([gain.ratio for gain in gains]) == pytest.approx(5, rel=0.1)
     # The two sizes on each side of each crossing would only place it within a factor of 4.
     if shape in ("smooth", "power", "nearly exact"):
-        assert np.median([gain.high / gain.low for gain in gains]) < 2.5
+        assert width(gains) < 1.8
 
 
-def test_the_ratio_allows_for_the_luck_of_shared_test_rows():
+@pytest.mark.parametrize("shape", ["power", "nearly exact"])
+def test_coverage_at_the_error_that_the_baseline_has(shape):
+    assert_covers(repeated(partial(ratio_at_n, shape), RUNS), 5)
+
+
+def test_a_bump_above_the_target_is_not_smoothed_away():
+    gains = repeated(lambda rng: fc.data_ratio(*bump_above_the_target(rng)), RUNS)
+    assert coverage(gains, 16.9) >= 0.9
+    assert np.median([gain.ratio for gain in gains]) == pytest.approx(16.9, rel=0.15)
+
+
+def test_half_of_each_sample_is_worth_half():
+    gains = repeated(lambda rng: fc.data_ratio(*twice_the_data(rng), eps=0.12), 30)
+    assert coverage(gains, 2) >= 0.93 and width(gains) <= 1.4
+
+
+@pytest.mark.parametrize(("rows", "test_size"), [(300, None), (1000, 100), (40, None), (12, None)])
+def test_blocks_cover_the_luck_of_the_test_rows(rows, test_size):
+    def compared(rng):
+        slow, fast = on_shared_rows(rng, (1000, 200), rows, test_size)
+        return fc.compare({"slow": slow, "fast": fast}, eps=EPS).table.loc["fast"]
+
+    found = repeated(compared, 60)
+    assert_covers(found, 5)
+    assert_covers([row[["n_low", "n_high"]].set_axis(["low", "high"]) for row in found], 200)
+
+
+def test_shared_luck_cancels_only_where_both_curves_have_blocks():
+    slow, fast = on_shared_rows(np.random.default_rng(0), (1000, 200))
+    blocks = fast.filter(like="block_").columns
+
+    def spread(fast):
+        return width([fc.data_ratio(slow, fast)])
+
+    def without_blocks(rows):
+        return fast.assign(**{name: fast[name].mask(rows) for name in blocks})
+
+    assert spread(fast) < 1.6 and spread(fast.drop(columns=blocks)) > 2
+    assert spread(fast[fast.columns[::-1]]) == spread(fast)
+    # Rows from an older store have no blocks. That matters only if a size has no others.
+    assert spread(without_blocks(fast.trial < 3)) < 1.7
+    assert spread(without_blocks(fast.n == fast.n.min())) == spread(fast.drop(columns=blocks))
+
+
+def test_without_blocks_each_curve_has_test_luck_of_its_own():
     rng, gains = np.random.default_rng(0), []
-    for _ in range(RUNS):
+    # Here the interval has nothing to spare: it covers 94.4% in 1,000 runs.
+    for _ in range(4 * RUNS):
         curves = [known_curve(rng, "smooth", need).assign(test_rows=300) for need in (1000, 200)]
         for curve in curves:
             luck = rng.binomial(300, EPS) / 300 - EPS
@@ -73,18 +100,17 @@ def test_the_ratio_allows_for_the_luck_of_shared_test_rows():
     assert_covers(gains, 5)
 
 
-def known_curves(rng, shape, dims, need):
-    return pd.concat(known_curve(rng, shape, need(d)).assign(d=d) for d in dims)
-
-
 @pytest.mark.parametrize(
-    ("shape", "dims"), [("smooth", [4, 8]), ("power", [4, 8, 16]), ("rare failures", [4, 8, 16])]
+    ("shape", "dims"),
+    [
+        ("smooth", [4, 8]),
+        ("power", [4, 8, 16]),
+        ("rare failures", [4, 8, 16]),
+        ("step", [4, 8, 16]),
+    ],
 )
 def test_coverage_of_the_exponent(shape, dims):
-    rng = np.random.default_rng(0)
-    fits = repeated(
-        lambda: fc.Scaling.from_curves(known_curves(rng, shape, dims, lambda d: 10 * d * d), EPS)
-    )
+    fits = repeated(partial(exponent_of, shape, dims=dims), RUNS)
     assert_covers(fits, 2)
     narrowest = 2 * np.quantile([abs(fit.exponent - 2) for fit in fits], 0.95)
     assert np.median([fit.high - fit.low for fit in fits]) < 2 * narrowest
@@ -145,10 +171,15 @@ def test_the_ratio_is_drawn_between_the_two_sizes():
 
 def test_curves_that_do_not_cross_eps_are_named():
     curve = known_curve(np.random.default_rng(0), "smooth", 200)
-    with pytest.raises(RuntimeError, match="`fast`.*already at the smallest size"):
-        fc.data_ratio(curve, curve.query("n > 300"))
+    late, early = curve.query("n > 300"), curve.query("n < 150")
+    with pytest.raises(RuntimeError, match="`slow`.*already at the smallest size"):
+        fc.data_ratio(late, late)
     with pytest.raises(RuntimeError, match="`slow`.*not shown to reach"):
-        fc.data_ratio(curve.query("n < 150"), curve)
+        fc.data_ratio(early, early)
+    with pytest.raises(RuntimeError, match="d = 2.*already at the smallest size"):
+        fc.Scaling.from_curves(pd.concat([curve.assign(d=1), late.assign(d=2)]), EPS)
+    with pytest.raises(RuntimeError, match="d = 2.*not shown to reach"):
+        fc.Scaling.from_curves(pd.concat([curve.assign(d=1), early.assign(d=2)]), EPS)
     with pytest.raises(ValueError, match="no share between 0 and 1"):
         fc.data_ratio(curve.assign(test_error=100 * curve.test_error), curve)
     with pytest.raises(ValueError, match="select one learner"):

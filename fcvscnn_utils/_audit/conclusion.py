@@ -2,26 +2,34 @@
 
 import math
 from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 import torch
 from scipy import stats
+from torch import nn
 
 from .._core import seeding
+from .._core.groups import Element
+from . import samples
+from .coupling import FAILS, Coupling
 from .partner import Partner
 from .report import Finding, worst
-from .rounding import FAILS, HOLDS, jitter
-from .runs import PREDICTIONS, Coupling, Run
-from .samples import Sample
+from .runs import Run
+from .subject import State
 
 _FEWEST_RUNS = 20
 # Independent runs are many, so they stop after about this many evaluations of the loss.
 _EVALUATIONS = 30
 # Inputs with more coordinates than this get a third as many.
 _SMALL_INPUT = 64
-# Ways to couple two runs. Each is tried only if rounding steers the one before.
-_WAYS = ("free", "on rails", "on rails, and predicting in training mode")
 _STATISTICS = ("margin", "margin on one half", "margin on the other half", "mean", "spread")
+_PREDICTIONS = "the trained output"
+
+
+@torch.no_grad()
+def _predict(model: nn.Module, x: torch.Tensor) -> State:
+    return {_PREDICTIONS: model.eval()(x)}
 
 
 def _summary(output: torch.Tensor, signs: torch.Tensor, rng: np.random.Generator) -> np.ndarray:
@@ -35,69 +43,67 @@ def _summary(output: torch.Tensor, signs: torch.Tensor, rng: np.random.Generator
 
 
 class ConclusionCheck:
-    """`run` is on the first of the `samples`, and evaluates the loss `cost` times a step."""
+    """`run` is on Gaussian inputs, and evaluates the loss `cost` times a step."""
 
-    def __init__(self, run: Run, samples: dict[str, Sample], cost: int, false_alarm: float) -> None:
-        self._runs = {kind: replace(run, sample=each, free=True) for kind, each in samples.items()}
-        self._level = false_alarm / (len(samples) * len(_STATISTICS))
+    def __init__(self, run: Run, cost: int, false_alarm: float) -> None:
+        self._run, self._cost = replace(run, measure=_predict), cost
+        sparse = replace(self._run, sample=samples.sparse(run.subject))
+        self._runs = {"on Gaussian inputs": self._run, "on sparse inputs": sparse}
+        self._level = false_alarm / (len(self._runs) * len(_STATISTICS))
         # Enough that a clean separation of the two sets of runs is far beyond chance.
         self.count = max(_FEWEST_RUNS, math.ceil(-math.log2(self._level)))
-        evaluations = _EVALUATIONS // (1 if run.sample.x[0].numel() <= _SMALL_INPUT else 3)
-        self.steps = min(run.steps, max(evaluations // cost, 2))
-        self._couplings: dict[tuple[str, str], Coupling | None] = {}
-        self._unmoved: dict[str, np.ndarray] = {}
+        self._coupling, self._summaries = cache(self._couple), cache(self._summarize)
 
-    def _coupling(self, kind: str, way: str) -> Coupling | None:
-        if (kind, way) not in self._couplings:
-            run = self._runs[kind]
-            if way != "free":
-                rails = replace(run, free=False).attempt()
-                run = replace(run, rails=rails, predicts_in_training=way != "on rails")
-            path = run.attempt()
-            coupling = Coupling(run, path, f"on {kind} inputs, ") if path else None
-            self._couplings[kind, way] = coupling
-        return self._couplings[kind, way]
+    def _couple(self, when: str, guided: bool) -> Coupling:
+        run = self._runs[when]
+        guide = replace(run, measure=None).attempt() if guided else None
+        # Over a whole run rounding grows erratically, so only a wide gap counts.
+        return Coupling(replace(run, guide=guide), when, FAILS)
 
     def _coupled(self, partner: Partner) -> Finding:
         """Two runs of the full length, held together only if rounding alone would part them."""
         findings = []
-        for kind, run in self._runs.items():
-            for coupling in filter(None, (self._coupling(kind, way) for way in _WAYS)):
-                found, floors = coupling.gaps(partner)
-                if coupling.is_clear(PREDICTIONS, floors):
-                    # Over a whole run rounding grows erratically, so only a wide gap counts.
-                    wide = {PREDICTIONS: floors[PREDICTIONS] * FAILS / HOLDS}
-                    findings.append(coupling.judge(found, wide, found))
-                    break
-            else:
-                run.subject.doubt(
-                    f"on {kind} inputs, a whole run breaks down or rounding steers it"
-                )
-        unseen = Finding("inconclusive", detail="no whole run could be told from rounding")
-        return worst(*findings) if findings else unseen
+        for when in self._runs:
+            found = self._coupling(when, False).probe(partner, quiet=True)
+            tested = found.verdict != "not tested"
+            findings.append(found if tested else self._coupling(when, True).probe(partner))
+        if findings[0].verdict == "not tested":  # Sparse inputs alone are too special.
+            findings[0] = Finding("inconclusive", detail="no whole run could be told from rounding")
+        return worst(*findings)
 
-    def _summaries(self, run: Run, sample: Sample, side: int) -> np.ndarray:
-        rows = []
-        for seed in seeding.derive(run.seed, 2, side, count=self.count):
+    @cached_property
+    def steps(self) -> int:
+        """The length of an independent run.
+
+        Coupled runs see every step, and leave only the initialization to test. But they share what
+        the model drew and keeps outside its tensors, so if that ever matters, these go on too.
+        """
+        run, reference = self._run, self._coupling("on Gaussian inputs", False)
+        evaluations = _EVALUATIONS // (1 if run.sample.x[0].numel() <= _SMALL_INPUT else 3)
+        brief = max(evaluations // self._cost, 2)
+        if brief < run.steps and reference.is_repeated_by(replace(run, redrawn=True)):
+            return brief
+        return run.steps
+
+    def _summarize(self, when: str, g: Element | None) -> np.ndarray:
+        run, rows = replace(self._runs[when], steps=self.steps, initial=None), []
+        sample = run.sample.mapped(g.move) if g else run.sample
+        for seed in seeding.derive(run.seed, 2, int(g is not None), count=self.count):
             rng = seeding.generator(seed)
             # If rounding steers training, it should do so at random on both sides.
-            own = sample._replace(x=jitter(sample.x, rng))
-            path = replace(run, sample=own, seed=seed, steps=self.steps, start=None).attempt()
+            result = replace(run, sample=sample, seed=seed).jittered(rng).attempt()
             lost = np.full(len(_STATISTICS), math.nan)
-            rows.append(_summary(path[PREDICTIONS], sample.signs, rng) if path else lost)
+            rows.append(_summary(result[_PREDICTIONS], sample.signs, rng) if result else lost)
         return np.array(rows)
 
     def _independent(self, partner: Partner) -> Finding:
         """An exact rank test of runs on the data against other runs on moved data."""
         findings = []
-        for kind, run in self._runs.items():
-            if kind not in self._unmoved:
-                self._unmoved[kind] = self._summaries(run, run.sample, 0)
-            if np.isnan(self._unmoved[kind]).all():
-                run.subject.doubt(f"on {kind} inputs, every independent run breaks down")
+        for when, run in self._runs.items():
+            if np.isnan(self._summaries(when, None)).all():
+                run.subject.note(f"Not compared: {when}, every independent run breaks down.")
                 continue
-            moved = self._summaries(run, run.sample.moved(partner.g), 1)
-            both = np.concatenate([self._unmoved[kind], moved])
+            both = np.concatenate([self._summaries(when, g) for g in (None, partner.g)])
             # The test needs ranks without ties, so those are broken at random. NaN ranks last.
             order = seeding.generator(run.seed).permutation(len(both))
             ranks = both[order].argsort(axis=0, kind="stable").argsort(axis=0)[order.argsort()]
@@ -108,9 +114,8 @@ class ConclusionCheck:
                 findings.append(Finding("holds", z, limit))
                 continue
             detail = (
-                f"on {kind} inputs, independent runs differ in their "
-                f"{_STATISTICS[chances.argmin()]} by ≈ {z:.1f} standard errors; chance explains "
-                f"{limit:.1f}"
+                f"{when}, independent runs differ in their {_STATISTICS[chances.argmin()]} "
+                f"by ≈ {z:.1f} standard errors; chance explains {limit:.1f}"
             )
             findings.append(Finding("fails", z, limit, detail))
         return worst(*findings) if findings else Finding("inconclusive", detail="no run finished")

@@ -7,24 +7,26 @@ from typing import Any
 
 import torch
 
-from .._core import checks, seeding
+from .._core import checks, memory, seeding
 from .._core.ambient import plain_torch
 from .._core.groups import Group, Shape, resolve, usual_names
 from .._learners.recipe import Recipe
 from . import samples
 from .conclusion import ConclusionCheck
-from .model import Comparison, check_every_draw, check_precision, explained
+from .initialization import check_initialization
+from .model import ModelCheck, check_every_draw, check_precision, explained
 from .partner import Finder, Partner
 from .report import CONDITIONS, TESTS, AuditReport, Finding, worst
 from .runs import Run
-from .start import check_start
 from .subject import Subject, snapshot
-from .update import UpdateCheck, train_or_refuse, trained_names
+from .update import UpdateCheck
 
 _STEPS = 20
 # At most this many draws of the model have their outputs compared with their partners'.
 _MODELS = 200
 Findings = dict[str, dict[str, Finding]]
+Groups = dict[str, Group]
+Partners = dict[str, list[Partner]]
 
 
 @plain_torch()
@@ -45,7 +47,7 @@ def audit(
     """Test a training recipe for equivariance under groups of maps of the input.
 
     For each group, three conditions that together imply equivariance are checked: that other
-    weights can undo the map (the *model*), that changing to them keeps the law of the starting
+    weights can undo the map (the *model*), that changing to them keeps the law of the initial
     weights (the *start*), and that it commutes with a step of training (the *update*). Then the
     *conclusion* is checked too, on the predictions of coupled and of independent runs. Training is
     by the loop of :class:`Recipe`, in float64 on the CPU, on Gaussian and on sparse inputs. A group
@@ -67,12 +69,12 @@ def audit(
         patch: The side of a patch, which spans all channels; for a vector, its length. A tuple
             gives a side for each axis, with or without the channels.
         penalty: Takes the model and returns a term to add to the loss.
-        steps: The length of training. Raise it if the update changes its rule later. A step that
-            evaluates the loss many times, as one of L-BFGS does, counts as several.
+        steps: The length of training. The verdict is for this many steps, and no more.
         n: The number of Gaussian examples. By default 48 for inputs with a shape; for vectors,
-            64 more than twice their length, and at most 256.
-        draws: The number of models drawn to test the start, at least 100. By default from 200
-            to 2,000, more for a smaller model. More draws detect smaller asymmetries.
+            64 more than twice their length, and at most 256. A recipe whose ``steps`` is a
+            function needs it: give the sample size at which you train it longest.
+        draws: The number of models drawn to test the initialization, at least 100. By default from
+            200 to 2,000, more for a smaller model. More draws detect smaller asymmetries.
         false_alarm: A bound on the probability that chance fails any true symmetry.
         seed: Fixes the data, the maps and the draws.
 
@@ -103,7 +105,13 @@ def audit(
         recipe = Recipe(make_model, make_optimizer, steps, penalty=penalty)  # type: ignore[arg-type]
     shape = _shape(dim)
     chosen = _groups(groups, shape, patch)
-    # Newton's method needs more examples than coordinates. An image is dear, and rich in patches.
+    if n is None and callable(recipe.steps):
+        raise ValueError(
+            "the recipe's steps depend on the sample size, so a small sample would not reach its "
+            "last step; pass n=, the size at which you train it longest"
+        )
+    # Newton's method needs more examples than coordinates. Images are slow to train on and contain
+    # many patches, so 48 are enough.
     usual = min(64 + 2 * shape[0], 256) if len(shape) == 1 else 48
     n = usual if n is None else checks.integer("n", n)
     if draws is not None:
@@ -111,20 +119,18 @@ def audit(
     false_alarm = checks.number("false_alarm", false_alarm, 1e-9, 1, low_allowed=True)
     seeds = seeding.derive(checks.integer("seed", seed, least=0), 1, count=2)
 
-    subject = Subject(recipe, shape, seeds[0] // 2)
+    memory.keep_freed_blocks()
     steps = recipe.steps_for(n)
-    trained, start = trained_names(subject, steps), snapshot(subject.model())
-    run = Run(subject, samples.gaussian(subject, n), subject.seed, steps, steps, start)
-    cost = len(train_or_refuse(replace(run, steps=1)).losses)
-    if recipe is not make_model:
-        run = replace(run, steps=min(steps, max(4 * steps // cost, 2)))
-    # Each group has two statistical tests: of its start, and of its independent runs.
-    findings, notes = _examine(
-        run, cost, trained, chosen, seeds[1], draws, false_alarm / (2 * len(chosen))
-    )
-    notes.append(f"Chance fails a true symmetry with probability at most {false_alarm:g}.")
+    subject = Subject(recipe, shape, seeds[0] // 2, steps)
+    initial = snapshot(subject.model())
+    run = Run(subject, samples.gaussian(subject, n), subject.seed, steps, steps, initial)
+    if callable(recipe.steps):
+        subject.note(f"A sample of more than {n:,} examples may take steps that were not seen.")
+    # Each group has two statistical tests: of its initialization, and of its independent runs.
+    findings = _examine(run, chosen, seeds[1], draws, false_alarm / (2 * len(chosen)))
+    subject.note(f"Chance fails a true symmetry with probability at most {false_alarm:g}.")
     bounds = {name: group.bound for name, group in chosen.items()}
-    return AuditReport(findings, notes, bounds, run.steps)
+    return AuditReport(findings, subject.notes, bounds, steps)
 
 
 def _shape(dim: Any) -> Shape:
@@ -136,7 +142,7 @@ def _shape(dim: Any) -> Shape:
     return shape
 
 
-def _groups(groups: Any, shape: Shape, patch: Any) -> dict[str, Group]:
+def _groups(groups: Any, shape: Shape, patch: Any) -> Groups:
     groups = usual_names(shape, patch) if groups is None else groups
     groups = [groups] if isinstance(groups, str) or not isinstance(groups, Iterable) else groups
     pairs = groups.items() if isinstance(groups, Mapping) else [(each, each) for each in groups]
@@ -147,67 +153,59 @@ def _groups(groups: Any, shape: Shape, patch: Any) -> dict[str, Group]:
     return {name: resolve(group, shape, patch) for name, group in pairs}
 
 
-def _inherit(findings: Findings, groups: dict[str, Group], name: str) -> None:
+def _inherit(findings: Findings, groups: Groups, name: str) -> dict[str, Finding]:
     """What fails for a subgroup fails for the group, even if the members that we tried miss it."""
     for part in groups:
         if groups[part].name in groups[name].subgroups:
-            _inherit(findings, groups, part)
-            for check, found in findings[part].items():
-                if found.verdict != "holds":
+            for check, found in _inherit(findings, groups, part).items():
+                if found.verdict in {"fails", "inconclusive"}:
+                    # The subgroup's cause and remedy need not be the group's.
+                    found = replace(found, detail=f"see its subgroup {part}")
                     findings[name][check] = worst(findings[name][check], found)
+    return findings[name]
+
+
+def _check_models(subject: Subject, groups: Groups, findings: Findings, seed: int) -> Partners:
+    """Where the outputs already differ, there is no partner to test the rest with."""
+    check = ModelCheck(subject, lambda model, x: {"the output": model(x)})
+    find, precision, partners = Finder(subject), check_precision(subject), {}
+    for name, group in groups.items():
+        if _inherit(findings, groups, name)["model"].verdict != "fails":
+            finding, found = check(map(find, group.members(seed)))
+            findings[name]["model"] = worst(explained(finding), precision)
+            partners |= {name: found} if found else {}
+    return partners
 
 
 def _examine(
-    run: Run,
-    cost: int,
-    trained: list[str],
-    groups: dict[str, Group],
-    seed: int,
-    draws: int | None,
-    false_alarm: float,
-) -> tuple[Findings, list[str]]:
-    subject, find, sparse = run.subject, Finder(run.subject), samples.sparse(run.subject)
+    run: Run, groups: Groups, seed: int, draws: int | None, false_alarm: float
+) -> Findings:
+    subject, (_, cost) = run.subject, replace(run, steps=1).require()
     findings = {name: dict.fromkeys(CONDITIONS + TESTS, Finding("not tested")) for name in groups}
-    # Where the outputs already differ, there is no partner to test the rest with.
-    partners: dict[str, list[Partner]] = {}
-    compare = Comparison(subject, lambda model, x: model(x), "the output")
-    precision = check_precision(subject)
-    for name, group in groups.items():
-        _inherit(findings, groups, name)
-        if findings[name]["model"].verdict != "fails":
-            finding, found = compare(map(find, group.members(seed)))
-            findings[name]["model"] = worst(explained(finding), precision)
-            partners |= {name: found} if finding.verdict == "holds" else {}
-
-    for name, finding in check_every_draw(
-        subject, partners, min(draws or _MODELS, _MODELS)
-    ).items():
-        findings[name]["model"] = worst(findings[name]["model"], finding)
-        if finding.verdict == "fails":
-            del partners[name]
+    partners = _check_models(subject, groups, findings, seed)
+    for name, found in check_every_draw(subject, partners, min(draws or _MODELS, _MODELS)).items():
+        findings[name]["model"] = found
+        del partners[name]
 
     moved = {tensor for found in partners.values() for each in found for tensor in each.moves}
-    update = UpdateCheck(run, sparse, trained, moved)
-    starts, notes = check_start(subject, partners, draws, false_alarm)
-    for name in partners:
-        findings[name]["start"] = starts[name]
-        _inherit(findings, groups, name)
-        if findings[name]["update"].verdict != "fails":
+    update = UpdateCheck(run, moved)
+    for name, found in check_initialization(subject, partners, draws, false_alarm).items():
+        findings[name]["start"] = found
+        if _inherit(findings, groups, name)["update"].verdict != "fails":
             findings[name]["update"] = update(partners[name])
 
-    conclusion = ConclusionCheck(run, {"Gaussian": run.sample, "sparse": sparse}, cost, false_alarm)
+    conclusion = ConclusionCheck(run, cost, false_alarm)
     seen = f"Coupled runs were followed for {run.steps:,} steps"
     concluded: Findings = {}
     for name in reversed(groups):
-        _inherit(findings, groups, name)
-        if all(findings[name][check].verdict == "holds" for check in CONDITIONS):
+        conditions = _inherit(findings, groups, name)
+        if all(conditions[check].verdict == "holds" for check in CONDITIONS):
             tests = concluded.get(groups[name].name) or conclusion(partners[name][0])
             findings[name] |= tests
             # Predictions that are blind to a group are blind to its subgroups.
             if all(test.verdict == "holds" for test in tests.values()):
                 concluded |= dict.fromkeys(groups[name].subgroups, tests)
-    for name in groups:
-        _inherit(findings, groups, name)
     if any(found["independent"].verdict != "not tested" for found in findings.values()):
         seen += f", and {conclusion.count} independent runs a side for {conclusion.steps} steps"
-    return findings, [f"{seen}.", *update.notes, *subject.doubts, *notes]
+    subject.notes.insert(0, f"{seen}.")
+    return {name: _inherit(findings, groups, name) for name in groups}

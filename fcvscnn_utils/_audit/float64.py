@@ -54,7 +54,9 @@ class Widened(TorchFunctionMode):
             return args[0].double()
         options = {key: self._widen(value, name) for key, value in (kwargs or {}).items()}
         result = func(*[self._widen(value, name) for value in args], **options)
-        if torch.is_tensor(result) and result.is_floating_point() and result.numel() > 1:
+        # The type comes first, since a lazy layer's tensors do not know their size yet.
+        narrow = torch.is_tensor(result) and result.is_floating_point() and result.itemsize < 8
+        if narrow and result.numel() > 1:
             self.eps = max(self.eps, torch.finfo(result.dtype).eps)
         self.draws_noise |= name == "normal" or name.startswith(_RANDOM)
         return result

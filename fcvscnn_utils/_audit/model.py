@@ -1,126 +1,79 @@
 """The model condition: moved weights on moved inputs give the same output, and the same penalty."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import torch
 from torch import nn
 
 from .._core import seeding
 from . import samples
+from .coupling import Coupling
 from .float64 import Widened, in_float64
 from .partner import Partner
 from .report import Finding, worst
-from .rounding import COARSEST_FLOOR, EPS, distance, jitter, judge
-from .subject import FAILURES, State, Subject, load, snapshot
+from .runs import Measure, Run
+from .subject import FAILURES, State, Subject, distance, load, scaled, snapshot
 
-Measure = Callable[[nn.Module, torch.Tensor], torch.Tensor]
 _ROWS = 32
 # Far above any rounding of a model that is reproducible at all.
 _SURE_GAP = 1e-5
 
 
-@dataclass(frozen=True)
-class _Probe:
-    """One model at one setting, measured with and without a partner's moves."""
-
-    subject: Subject
-    measure: Measure
-    when: str
-    seed: int
-    state: State
-    x: torch.Tensor
-    training: bool
-
-    def _value(self, state: State, x: torch.Tensor, partner: Partner | None = None) -> torch.Tensor:
-        model = load(self.subject.model(self.seed), state).train(self.training)
-        try:
-            with self.subject.running(self.seed):
-                model = partner.relabel_dropout(model) if partner else model
-                return self.measure(model, x.clone()).detach()
-        except FAILURES:
-            return torch.tensor(math.nan)
-
-    @cached_property
-    def _reference(self) -> tuple[torch.Tensor, float, float]:
-        rng, expected = seeding.generator(self.seed), self._value(self.state, self.x)
-        scale = expected.norm().item()
-        floor = EPS * scale
-        for _ in range(3):
-            near = {name: jitter(values, rng) for name, values in self.state.items()}
-            floor = max(floor, distance(self._value(near, jitter(self.x, rng)), expected))
-        return expected, scale, floor
-
-    @property
-    def is_clear(self) -> bool:
-        _, scale, floor = self._reference
-        return floor <= COARSEST_FLOOR * scale < math.inf
-
-    def judge(self, partner: Partner, what: str) -> Finding:
-        expected, scale, floor = self._reference
-        moved = self._value(partner(self.state), partner.g.move(self.x), partner)
-        return judge(distance(moved, expected), floor, scale, self.when + what, "its size")
-
-
-def scaled(state: State, names: Iterable[str], factor: float) -> State:
-    return state | {name: factor * state[name] for name in names}
-
-
-def _probes(subject: Subject, measure: Measure, moved: frozenset[str]) -> list[_Probe]:
+def _probes(subject: Subject, measure: Measure, moved: frozenset[str]) -> list[Coupling]:
     """Extremes wake up what is usually idle, such as clipping. Each has a new draw of the model."""
     x, every = subject.gaussian(_ROWS, stream=2), subject.trainable
-    binary, moved = samples.scattered(subject, _ROWS), moved & every
+    binary, moved = samples.binary(subject, _ROWS), moved & every
     settings = [
         ("", (), 1.0, x, False),
-        ("in training mode, ", (), 1, x, True),
-        ("on inputs of zeros and ones, ", (), 1, binary, False),
-        ("in training mode, on inputs of zeros and ones, ", (), 1, binary, True),
-        ("on a single input, ", (), 1, x[:1], False),
-        ("on a large batch, ", (), 1, subject.gaussian(2**14 // x[0].numel() + 1), False),
-        ("on tiny inputs, ", (), 1, 1e-3 * x, False),
-        ("on large inputs, ", (), 1, 30 * x, False),
-        ("at tiny weights on huge inputs, ", moved, 1e-5, 1e5 * x, False),
-        ("in training mode, at tiny weights on huge inputs, ", moved, 1e-5, 1e5 * x, True),
-        ("at huge weights, ", moved, 1e5, 1e-5 * x, False),
-        ("in training mode, at huge weights, ", moved, 1e5, 1e-5 * x, True),
-        ("at large weights, ", every, 10, x, False),
-        ("in training mode, at large weights, ", every, 300, x, True),
+        ("in training mode", (), 1, x, True),
+        ("on inputs of zeros and ones", (), 1, binary, False),
+        ("in training mode, on inputs of zeros and ones", (), 1, binary, True),
+        ("on a single input", (), 1, x[:1], False),
+        ("on a large batch", (), 1, subject.gaussian(2**14 // x[0].numel() + 1), False),
+        ("on tiny inputs", (), 1, 1e-3 * x, False),
+        ("on large inputs", (), 1, 30 * x, False),
+        ("at tiny weights on huge inputs", moved, 1e-5, 1e5 * x, False),
+        ("in training mode, at tiny weights on huge inputs", moved, 1e-5, 1e5 * x, True),
+        ("at huge weights", moved, 1e5, 1e-5 * x, False),
+        ("in training mode, at huge weights", moved, 1e5, 1e-5 * x, True),
+        ("at large weights", every, 10, x, False),
+        ("in training mode, at large weights", every, 300, x, True),
     ]
+    no_examples = samples.gaussian(subject, 0)
+
+    def probe(when: str, seed: int, state: State, inputs: torch.Tensor, training: bool) -> Coupling:
+        def in_mode(model: nn.Module, x: torch.Tensor) -> State:
+            return measure(model.train(training), x)
+
+        sample = no_examples._replace(test_x=inputs)
+        return Coupling(Run(subject, sample, seed, initial=state, measure=in_mode), when)
+
     probes = []
     for seed, (when, names, factor, inputs, training) in enumerate(settings, start=subject.seed):
-        state = scaled(subject.generic_state(0.3, seed), names, factor)
-        probes.append(_Probe(subject, measure, when, seed, state, inputs, training))
-    at_start = subject.generic_state(0, probes[1].seed)
-    # A gate may open on one side only.
-    opposite = [replace(each, state=scaled(each.state, every, -1)) for each in probes[-2:]]
-    return [*probes, *opposite, replace(probes[1], when="at the start, ", state=at_start)]
+        state = subject.generic_state(0.3, seed)
+        for sign in (1, -1) if names is every else (1,):  # A gate may open on one side only.
+            probes.append(probe(when, seed, scaled(state, names, sign * factor), inputs, training))
+    return [*probes, probe("at initialization", subject.seed, subject.generic_state(0), x, True)]
 
 
-class Comparison:
-    """Whether something that is measured on a model is the same for its partners."""
+class ModelCheck:
+    """Whether what is measured on a model, such as its output, is the same for its partners."""
 
-    def __init__(self, subject: Subject, measure: Measure, what: str) -> None:
-        self._subject, self._what = subject, what
+    def __init__(self, subject: Subject, measure: Measure) -> None:
         self._probes = cache(partial(_probes, subject, measure))
 
     def __call__(self, partners: Iterable[Partner]) -> tuple[Finding, list[Partner]]:
-        """Stops at the first partner that fails, since the next may be dear to find."""
+        """Stops at the first partner that fails, since the next may be slow to find."""
         findings, tried = [], []
         for partner in partners:
-            probes = self._probes(frozenset(partner.moves))
-            if not all(probe.is_clear for probe in probes[:2]):
-                detail = f"{self._what} is not reproducible to rounding"
-                return Finding("inconclusive", detail=detail), []
-            for probe in probes:
-                if probe.is_clear:
-                    findings.append(probe.judge(partner, f"{self._what} changes"))
-                    if findings[-1].verdict == "fails":
-                        return findings[-1], []
-                else:
-                    self._subject.doubt(f"{probe.when}{self._what} is not finite, or is unstable")
+            for index, probe in enumerate(self._probes(frozenset(partner.moves))):
+                findings.append(found := probe.probe(partner))
+                if found.verdict == "fails":
+                    return found, []
+                if found.verdict == "not tested" and index < 2:  # The two that are no extremes.
+                    return Finding("inconclusive", detail="it is not reproducible to rounding"), []
             tried.append(partner)
         return worst(*findings), tried
 
@@ -128,8 +81,8 @@ class Comparison:
 def check_every_draw(
     subject: Subject, groups: dict[str, list[Partner]], draws: int
 ) -> dict[str, Finding]:
-    """make_model may build another kind of model now and then, which a few probes would miss."""
-    findings, x = dict.fromkeys(groups, Finding("holds")), subject.gaussian(4, stream=3)
+    """The groups that fail on some draw: make_model may build another kind now and then."""
+    failed, x = {}, subject.gaussian(4, stream=3)
     with torch.no_grad():
         for index, seed in enumerate(seeding.derive(subject.seed, 3, count=draws * bool(groups))):
             model = subject.model(seed).eval()
@@ -138,11 +91,12 @@ def check_every_draw(
                 expected = model(x.clone())
             for name, partners in groups.items():
                 partner = partners[index % len(partners)]
+                moved_model, moved_x = load(model, partner(state)), partner.g.move(x)
                 with subject.running(seed):
-                    gap = distance(load(model, partner(state))(partner.g.move(x)), expected)
+                    gap = distance(moved_model(moved_x), expected)
                 if gap > _SURE_GAP * max(expected.norm().item(), _SURE_GAP):
-                    findings[name] = Finding("fails", detail="the output of some draws changes")
-    return findings
+                    failed[name] = Finding("fails", detail="the output of some draws changes")
+    return failed
 
 
 def check_precision(subject: Subject) -> Finding:
@@ -162,13 +116,6 @@ def explained(found: Finding) -> Finding:
     """A finding on the model's output, with its likely cause if the plainest probes failed."""
     if found.detail.startswith("in training mode, the"):
         return found.because("noise is moved with the data only in nn.Dropout")
-    if found.detail.startswith("the output changes"):
+    if found.detail.startswith("the output"):
         return found.because("no weights were found that undo the map")
     return found
-
-
-def penalty_of(subject: Subject, model: nn.Module, x: torch.Tensor) -> torch.Tensor:
-    """The penalty is compared by itself, so that a tiny coefficient cannot hide it."""
-    assert subject.recipe.penalty is not None
-    model(x)  # A penalty may read what the forward pass leaves behind.
-    return subject.recipe.penalty(model)

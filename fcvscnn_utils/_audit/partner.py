@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import torch
 from torch import nn
 
 from .._core.groups import Element
-from .rounding import distance
-from .subject import FAILURES, State, Subject, load, tensors
+from .subject import FAILURES, State, Subject, distance, load, tensors
 from .tape import Tape
 
 # The most inputs of one unit that least squares is tried on.
@@ -28,16 +28,29 @@ class Move:
     axes: tuple[int, ...]
     element: Element
 
-    def rows(self, value: torch.Tensor) -> torch.Tensor:
-        return _gathered(value, self.axes).flatten(-len(self.axes))
+    @cached_property
+    def _order_and_scales(self) -> tuple[torch.Tensor, torch.Tensor]:
+        index = torch.arange(self.element.sources.numel()).double()
+        scales = self.element(torch.ones_like(index))
+        return (self.element(index) / scales).round().long(), scales
 
     def __call__(self, value: torch.Tensor) -> torch.Tensor:
-        moved = self.element(self.rows(value)).view_as(_gathered(value, self.axes))
+        vectors = rows(value, self.axes)
+        if self.element.blocks.shape[-1] == 1:  # Many times faster than products of 1 × 1 blocks.
+            order, scales = self._order_and_scales
+            moved = vectors.gather(-1, order.expand_as(vectors)).mul_(scales)
+        else:
+            moved = self.element(vectors)
+        moved = moved.view_as(_gathered(value, self.axes))
         return moved.movedim(tuple(range(-len(self.axes), 0)), self.axes)
 
 
 def _gathered(value: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:
     return value.movedim(axes, tuple(range(-len(axes), 0)))
+
+
+def rows(value: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:
+    return _gathered(value, axes).flatten(-len(axes))
 
 
 @dataclass
@@ -80,7 +93,7 @@ def _axes_of_size(shape: torch.Size, dim: int) -> list[tuple[int, ...]]:
     return [axes for axes in runs if math.prod(shape[axis] for axis in axes) == dim]
 
 
-def _slopes(tape: Tape, name: str) -> Callable[[Callable[..., torch.Tensor]], torch.Tensor]:
+def _gradients(tape: Tape, name: str) -> Callable[[Callable[..., torch.Tensor]], torch.Tensor]:
     """Gradients of weighted sums of a tensor's products. They hold the features that it reads."""
     weight, products = tape.replay(name)
     flat = torch.cat([each.flatten() for each in products])
@@ -89,7 +102,7 @@ def _slopes(tape: Tape, name: str) -> Callable[[Callable[..., torch.Tensor]], to
 
 def _solve(before: Tape, after: Tape, name: str, g: Element) -> Move | None:
     """If the features that a tensor reads are moved by a matrix, the move that undoes it."""
-    old, new = _slopes(before, name), _slopes(after, name)
+    old, new = _gradients(before, name), _gradients(after, name)
 
     def pair() -> torch.Tensor:
         with torch.random.fork_rng(devices=[]):  # Both sums have the same random weights.
@@ -120,13 +133,13 @@ def _solve(before: Tape, after: Tape, name: str, g: Element) -> Move | None:
     stacked = _gathered(torch.stack(pairs, dim=1), outer + inner)
     features, moved = stacked.reshape(2, -1, count, size).transpose(1, 2)
     # Directions that the features never take are left where they are.
-    inverse, turn = torch.linalg.pinv(features, rtol=1e-10), torch.eye(size)
+    inverse, matrix = torch.linalg.pinv(features, rtol=1e-10), torch.eye(size)
     for _ in range(2):  # The second round removes the rounding of the first.
-        turn = turn + inverse @ (moved - features @ turn)
-    turn = turn.round().where((turn - turn.round()).abs() < 1e-12, turn)
-    if not (outer + inner and _same(features @ turn, moved)):
+        matrix = matrix + inverse @ (moved - features @ matrix)
+    matrix = matrix.round().where((matrix - matrix.round()).abs() < 1e-12, matrix)
+    if not (outer + inner and _same(features @ matrix, moved)):
         return None
-    return Move(outer + inner, Element.diagonal(turn.mT).dual)
+    return Move(outer + inner, Element.diagonal(matrix.mT).dual)
 
 
 def _unsigned(move: Move) -> Move | None:
@@ -144,9 +157,9 @@ class Finder:
         self._subject, self._state = subject, subject.generic_state(0.3)
         self._x = subject.gaussian(min(max(2**16 // math.prod(subject.shape), 16), 256))
         self._before = self._record(self._state, self._x)
-        # What starts out positive cannot be negated without changing the law of the start.
-        start = tensors(subject.model())
-        self._scales = {name for name, v in start.items() if (v >= 0).all() and v.any()}
+        # What is initialized positive cannot be negated without changing its law.
+        initial = tensors(subject.model())
+        self._scales = {name for name, v in initial.items() if (v >= 0).all() and v.any()}
 
     def _record(self, state: State, x: torch.Tensor) -> Tape:
         model = load(self._subject.model(), state).eval()
@@ -185,6 +198,6 @@ class Finder:
         return partner
 
     def _singular_vector(self, name: str, move: Move) -> dict[str, Move]:
-        """Both versions of spectral_norm keep one beside the matrix, and it turns like a row."""
+        """Both versions of spectral_norm keep one beside the matrix, and it moves like a row."""
         beside = {name.removesuffix("original") + "0._v", name.removesuffix("_orig") + "_v"}
         return {each: Move((-1,), move.element) for each in beside & self._state.keys()}

@@ -1,69 +1,71 @@
-"""Training by a recipe's own loop, and coupled runs on moved data."""
+"""Training by a recipe's own loop, from given weights on given data."""
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
+from torch import nn
 
 from .._core import seeding
 from .._learners.loop import Loop
 from .._learners.objective import Objective
 from .partner import Partner
-from .report import Finding, worst
-from .rounding import COARSEST_FLOOR, EPS, HOLDS, jitter, judge
 from .samples import Sample
-from .subject import FAILURES, State, Subject, load, snapshot
+from .subject import EPS, FAILURES, State, Subject, load, snapshot
 
-PREDICTIONS = "the trained output"
-# A path holds about this many numbers at most: every state of a small model, fewer of a large one.
+# From a model and inputs to what is compared, under the name that the report gives it.
+Measure = Callable[[nn.Module, torch.Tensor], State]
+# A path holds about this many numbers at most: every state of a small model, and of a large one
+# every few. No step is skipped, since each state follows from the one before.
 _PATH_ENTRIES = 2**23
+_DIVERGED = 1000  # Times the first loss.
 
 
-@dataclass(frozen=True)
-class Outcome:
-    # The states that were passed through, stacked, or for a free run only the predictions.
-    path: State
-    losses: list[float]
+def jitter(values: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """`values` with their last bits changed, as transforming them would."""
+    return values * torch.as_tensor(1 + 2 * EPS * rng.standard_normal(tuple(values.shape)))
 
 
 @dataclass(frozen=True)
 class Run:
-    """The first `steps` of training, with schedules laid out for `horizon` steps."""
+    """The first `steps` of training, which may be none, with schedules laid out for `horizon`."""
 
     subject: Subject
     sample: Sample
     seed: int
-    steps: int
-    horizon: int
-    start: State | None = None
-    free: bool = False
-    # The path of weights that a free run is put back on after each step, if rounding steers it.
-    rails: State | None = None
-    # Whether a free run predicts in training mode, where BatchNorm cancels the bias before it.
-    predicts_in_training: bool = False
+    steps: int = 0
+    horizon: int = 0
+    initial: State | None = None
+    # The weights are put back on this path after each step, so that chaos cannot inflate rounding.
+    # The optimizer's memory is its own throughout.
+    guide: State | None = None
+    # The result is this, on the sample's test inputs, or else the states that were passed through.
+    measure: Measure | None = None
     gain: float = 1.0  # Multiplies the loss in the last step.
     boost: float = 1.0  # Multiplies the step size of the `boosted` weights.
     boosted: tuple[str, ...] = ()
+    redrawn: bool = False  # Whether the weights are loaded into another draw of the model.
     partner: Partner | None = None
 
     def moved(self, partner: Partner) -> "Run":
-        assert self.start is not None
-        sample = self.sample.moved(partner.g)
-        rails = partner(self.rails) if self.rails else None
-        return replace(self, sample=sample, start=partner(self.start), rails=rails, partner=partner)
+        initial, guide = (each and partner(each) for each in (self.initial, self.guide))
+        sample = self.sample.mapped(partner.g.move)
+        return replace(self, sample=sample, initial=initial, guide=guide, partner=partner)
 
-    def train(self, guide: State | None = None) -> Outcome:
-        """With a `guide`, each step begins on that path, so that chaos cannot inflate rounding.
+    def jittered(self, rng: np.random.Generator) -> "Run":
+        initial, guide = (
+            each and {name: jitter(values, rng) for name, values in each.items()}
+            for each in (self.initial, self.guide)
+        )
+        sample = self.sample.mapped(lambda x: jitter(x, rng))
+        return replace(self, sample=sample, initial=initial, guide=guide)
 
-        The optimizer's memory is its own throughout.
-        """
-        model, losses = load(self.subject.model(self.seed), self.start or {}), list[float]()
-        if self.partner:
-            self.partner.relabel_dropout(model)
-        recipe, (x, y, fresh, _) = self.subject.recipe, self.sample
+    def _train(self, model: nn.Module, losses: list[float]) -> list[State]:
+        recipe, (x, y, _, _) = self.subject.recipe, self.sample
         boosted = {id(model.get_parameter(name)) for name in self.boosted}
 
         def make_optimizer(weights: list[torch.nn.Parameter]) -> Any:
@@ -80,8 +82,7 @@ class Run:
             return loss, self.gain * total if step == self.steps - 1 else total
 
         states, step = [snapshot(model)], 0
-        guide = self.rails if self.free else guide
-        every = math.ceil(self.horizon * sum(map(torch.numel, states[0].values())) / _PATH_ENTRIES)
+        every = math.ceil(self.steps * sum(map(torch.numel, states[0].values())) / _PATH_ENTRIES)
         # The model was drawn from `seed`, and the noise of training must not repeat that draw.
         with self.subject.running(seeding.derive(self.seed, count=1)[0]):
             builder = replace(recipe, make_optimizer=make_optimizer) if boosted else recipe
@@ -90,85 +91,54 @@ class Run:
             loop = Loop(evaluate, model.parameters(), optimizers, schedulers, recipe.max_grad_norm)
             batches = recipe.batches(model, [(x, y)], [self.seed])
             for step, loss in enumerate(loop.losses(batches, self.steps), start=1):
-                if not loss.isfinite():
+                if not math.isfinite(loss):
                     raise FloatingPointError(f"the loss became {loss.item()}")
-                if (guide or not self.free) and step % every == 0 and step < self.steps:
-                    states.append(snapshot(model))
-                    if guide:
-                        load(model, {name: path[len(states) - 1] for name, path in guide.items()})
-            if self.free:
-                with torch.no_grad():
-                    output = model.train(self.predicts_in_training)(fresh.clone())
-                return Outcome({PREDICTIONS: output.detach()[None]}, losses)
+                if step % every == 0 and step < self.steps:
+                    states += [] if self.measure else [snapshot(model)]
+                    self._follow_guide(model, step // every)
+        # Only the finished loop has called optimizer.eval(), which may change the weights.
         states.append(snapshot(model))
-        return Outcome({n: torch.stack([state[n] for state in states]) for n in states[0]}, losses)
+        self._follow_guide(model, -1)
+        return states
 
-    def attempt(self, guide: State | None = None) -> State | None:
-        """The path, or None if training breaks down, as it may at the extremes that we try."""
+    def _follow_guide(self, model: nn.Module, index: int) -> None:
+        if self.guide:
+            load(model, {name: path[index] for name, path in self.guide.items()})
+
+    def _result(self, losses: list[float]) -> State:
+        model = load(self.subject.model(self.seed + self.redrawn), self.initial or {})
+        if self.partner:
+            self.partner.relabel_dropout(model)
+        states = self._train(model, losses) if self.steps else []
+        if self.measure:
+            with self.subject.running(seeding.derive(self.seed, count=2)[1]):
+                states = [self.measure(model, self.sample.test_x.clone())]
+        return {name: torch.stack([each[name].detach() for each in states]) for name in states[0]}
+
+    def attempt(self) -> State | None:
+        """The result, or None if the recipe breaks down, as it may at the extremes that we try."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                return self.train(guide).path
+                return self._result([])
         except FAILURES:
             return None
 
-
-def _longest(steps: torch.Tensor) -> float:
-    return steps.reshape(len(steps), -1).norm(dim=1).max().nan_to_num(math.inf, math.inf).item()
-
-
-def gaps(path: State | None, expected: State) -> dict[str, float]:
-    """For each tensor, the largest distance between two paths."""
-    return {n: _longest(path[n] - expected[n]) if path else math.inf for n in expected}
-
-
-class Coupling:
-    """A reference run, against which runs from moved weights on moved data are held."""
-
-    def __init__(self, run: Run, path: State, when: str = "") -> None:
-        self.run, self.path, self.when = run, path, when
-        self.sizes = {name: _longest(values) for name, values in path.items()}
-        self.strides = (
-            self.sizes if run.free else {name: _longest(v.diff(dim=0)) for name, v in path.items()}
-        )
-
-    def _noise(self, run: Run, guide: State, path: State) -> dict[str, float]:
-        """How far the last bits of the data and the weights move a run from its `path`."""
-        assert run.start is not None
-        floors = {name: EPS * size for name, size in self.sizes.items()}
-        for rng in seeding.generator(run.seed).spawn(2):
-            near, start = ({n: jitter(v, rng) for n, v in s.items()} for s in (guide, run.start))
-            sample = run.sample._replace(x=jitter(run.sample.x, rng))
-            rails = {n: jitter(v, rng) for n, v in run.rails.items()} if run.rails else None
-            found = gaps(replace(run, sample=sample, start=start, rails=rails).attempt(near), path)
-            floors = {name: max(floor, found[name]) for name, floor in floors.items()}
-        return floors
-
-    @cached_property
-    def floors(self) -> dict[str, float]:
-        return self._noise(self.run, self.path, self.path)
-
-    def gaps(self, partner: Partner) -> tuple[dict[str, float], dict[str, float]]:
-        """The gaps, and the floors that they should be held against."""
-        run = self.run.moved(partner)
-        expected = self.path if run.free else partner(self.path)
-        reached = run.attempt(expected)
-        found, floors = gaps(reached, expected), self.floors
-        if reached and any(found[name] > HOLDS * floors[name] for name in found):
-            # Rounding leaves a zero alone, but not the sum that a rotation makes of it.
-            theirs = self._noise(run, expected, reached)
-            floors = {name: max(floor, theirs[name]) for name, floor in floors.items()}
-        return found, floors
-
-    def is_clear(self, name: str, floors: dict[str, float]) -> bool:
-        return floors[name] <= COARSEST_FLOOR * max(self.strides[name], self.sizes[name]) < math.inf
-
-    def judge(self, found: dict[str, float], floors: dict[str, float], names: Any) -> Finding:
-        of = "its size" if self.run.free else "its step"
-        return worst(
-            *(
-                judge(
-                    found[name], floors[name], self.strides[name], f"{self.when}{name} is off", of
-                )
-                for name in names
+    def require(self) -> tuple[State, int]:
+        """The result of a run that must not break down, and how often it evaluated the loss."""
+        losses: list[float] = []
+        try:
+            path = self._result(losses)
+        except FloatingPointError:
+            path = {}
+        except FAILURES as error:
+            raise ValueError(
+                "cannot audit a recipe whose training fails on float64 weights on the CPU, with "
+                f"{type(error).__name__}: {error}"
+            ) from error
+        finite = path and all(values.isfinite().all() for values in path.values())
+        if not finite or max(losses) > _DIVERGED * max(losses[0], 1):
+            raise RuntimeError(
+                f"training diverged: the loss grew {_DIVERGED}-fold or became NaN; lower the step "
+                "size in make_optimizer"
             )
-        )
+        return path, len(losses)

@@ -1,30 +1,30 @@
 """Labeled inputs that would expose a preference for some coordinates."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch.nn.functional import one_hot
 
 from .._core import seeding
-from .._core.groups import Element
 from .subject import Subject
 
 
 class Sample(NamedTuple):
-    """Training examples, and inputs to predict with the sign that a two-class task gives each."""
+    """Training examples, and test inputs with the sign that a two-class task gives each."""
 
     x: torch.Tensor
     y: torch.Tensor
-    fresh: torch.Tensor
+    test_x: torch.Tensor
     signs: torch.Tensor
 
-    def moved(self, g: Element) -> "Sample":
-        return self._replace(x=g.move(self.x), fresh=g.move(self.fresh))
+    def mapped(self, function: Callable[[torch.Tensor], torch.Tensor]) -> "Sample":
+        return self._replace(x=function(self.x), test_x=function(self.test_x))
 
 
 def _sample(subject: Subject, x: torch.Tensor, signs: torch.Tensor, n: int) -> Sample:
-    """The first `n` rows train, and the rest are fresh."""
+    """The first `n` rows train, and the rest test."""
     x, y = x.view(-1, *subject.shape), signs[:n]
     if subject.columns > 2:  # The negative class becomes class 0, and the other is divided.
         y = (y > 0) * (1 + torch.arange(n) % (subject.columns - 1))
@@ -48,7 +48,7 @@ def sparse(subject: Subject) -> Sample:
     return _sample(subject, x, signs, 4 * count)
 
 
-def scattered(subject: Subject, rows: int) -> torch.Tensor:
+def binary(subject: Subject, rows: int) -> torch.Tensor:
     """Inputs of zeros and ones, from all zeros to all ones."""
     noise = torch.from_numpy(seeding.generator(subject.seed).random((rows, *subject.shape)))
     density = torch.linspace(0, 1, rows).double().square()

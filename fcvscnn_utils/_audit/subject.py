@@ -1,7 +1,8 @@
 """The recipe under audit: checked, and built in float64 on the CPU."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
 from typing import Any
@@ -16,6 +17,7 @@ from .._learners.recipe import Recipe
 from .float64 import Widened, in_float64
 
 State = dict[str, torch.Tensor]
+EPS = torch.finfo(torch.float64).eps
 # What the reader's code may raise when it meets numbers that it was not written for.
 FAILURES = (RuntimeError, ValueError, TypeError, ArithmeticError, AssertionError, LookupError)
 
@@ -30,6 +32,14 @@ def snapshot(model: nn.Module) -> State:
     return {name: value.detach().clone() for name, value in tensors(model).items()}
 
 
+def scaled(state: State, names: Iterable[str], factor: float) -> State:
+    return state | {name: factor * state[name] for name in names}
+
+
+def distance(a: torch.Tensor, b: torch.Tensor) -> float:
+    return torch.linalg.vector_norm(a - b).nan_to_num(math.inf, math.inf).item()
+
+
 @torch.no_grad()
 def load(model: nn.Module, state: State) -> nn.Module:
     for name, value in tensors(model).items():
@@ -41,10 +51,10 @@ def load(model: nn.Module, state: State) -> nn.Module:
 class Subject:
     """Refuses what cannot be audited, before anything that the reader owns is changed."""
 
-    def __init__(self, recipe: Recipe, shape: Shape, seed: int) -> None:
+    def __init__(self, recipe: Recipe, shape: Shape, seed: int, steps: int) -> None:
         self.recipe, self.shape, self.seed = recipe, shape, seed
         self.mode: Widened | None = Widened()
-        self.doubts: list[str] = []
+        self.notes: list[str] = []
         with seeding.seeded_globals(seed):
             first, second = recipe.make_model(), recipe.make_model()
         if not isinstance(first, nn.Module):
@@ -67,8 +77,19 @@ class Subject:
                 if not (torch.is_tensor(value) and value.numel() == 1):
                     raise TypeError(f"penalty must return a tensor of one number, not {value!r}")
                 inspection.check_penalty(lambda _: value, model)
+            try:
+                optimizers = recipe.set_up(model, steps).optimizers
+            except AttributeError as error:
+                raise ValueError(
+                    f"make_optimizer failed: {error}. It is given list(model.parameters()), not "
+                    "the model or the names; form groups by position or by ndim"
+                ) from error
+        held = {
+            id(p) for each in optimizers for group in each.param_groups for p in group["params"]
+        }
         self.columns, self._flattened = output.shape[1:].numel(), output.ndim > 2
         self.trainable = {name for name, value in tensors(model).items() if value.requires_grad}
+        self.trained = [n for n, p in model.named_parameters() if p.requires_grad and id(p) in held]
 
     def _try(self, model: nn.Module) -> Any:
         x = self.gaussian(inspection.PROBE_ROWS)
@@ -80,10 +101,10 @@ class Subject:
                 f"(n, *dim) = {tuple(x.shape)}: {error}"
             ) from error
 
-    def doubt(self, obstacle: str) -> None:
-        """Note a comparison that could not be made."""
-        note = f"Not compared: {obstacle}."
-        self.doubts += [note] * (note not in self.doubts)
+    def note(self, text: str) -> None:
+        """Add to the report's notes, once."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def gaussian(self, rows: int, stream: int = 0) -> torch.Tensor:
         rng = seeding.generator(self.seed + stream)
@@ -116,7 +137,7 @@ class Subject:
             return self.draw().train()
 
     def generic_state(self, spread: float, seed: int | None = None) -> State:
-        """Weights that training might reach. At the start, a zero layer could hide everything."""
+        """Weights that training might reach. A layer initialized to zero could hide everything."""
         model = self.model(seed)
         with torch.no_grad(), self.running(seed):
             for value in model.parameters():

@@ -1,7 +1,8 @@
-"""What the audit reports, what it doubts and what it refuses."""
+"""What the audit reports, what it leaves open and what it refuses."""
 
 import math
 import random
+import re
 from functools import partial
 
 import numpy as np
@@ -22,12 +23,14 @@ from .parts import (
     after,
     before,
     cases,
+    gaussian,
     gd,
     linear,
     net,
     quick,
     rule,
     split,
+    starts,
 )
 
 
@@ -87,6 +90,43 @@ def test_the_report_names_the_condition_the_size_and_the_bounds():
     assert "Ω(d²)" in str(quick())
     assert max(map(len, str(report).splitlines())) <= 80
     assert 0.1 < report.table["size"]["orthogonal", "update"] < math.inf
+
+
+def test_the_default_initialization_is_named_with_a_remedy_that_works():
+    def make_model(initialize=lambda w: w):
+        return nn.Sequential(linear(DIM, 64, initialize), nn.ReLU(), nn.Linear(64, 3))
+
+    report = quick(make_model)
+    detail = report.table.detail["orthogonal", "start"]
+    assert detail.startswith("0.weight is initialized uniformly, which is PyTorch's default")
+    assert "must be zero" in report.table.detail["linear", "start"]
+    std = float(re.search(r"nn.init.normal_\(layer.weight, std=(.*?)\)", detail)[1])
+    assert std == pytest.approx((3 * DIM) ** -0.5, rel=0.05)
+    remedied = partial(make_model, partial(init.normal_, std=std))
+    assert quick(remedied, groups=["orthogonal"]).groups == {"orthogonal"}
+
+
+def test_a_group_is_not_given_the_remedy_of_its_subgroup():
+    def make_model():
+        return nn.Sequential(nn.Conv1d(3, 64, 2), nn.Tanh(), nn.Flatten())
+
+    details = quick(make_model, dim=(3, 4), groups=["channel", "orthogonal"]).table.detail
+    assert "nn.init.normal_" in details["channel", "start"]
+    assert details["orthogonal", "start"] == "see its subgroup channel"
+
+
+OTHER_CAUSES = {
+    "truncated": (partial(init.trunc_normal_, a=-1.5, b=1.5), "orthogonal"),
+    "not centered": (lambda w: gaussian(w).add_(0.3), "orthogonal"),
+    "uniform, but of one sign": (init.uniform_, "sign"),
+    "uniform, in equal columns": (lambda w: w[:, 4].copy_(w[:, 1]), "permutation"),
+}
+
+
+@pytest.mark.parametrize(("initialize", "group"), cases(OTHER_CAUSES))
+def test_another_cause_is_not_blamed_on_the_default(initialize, group):
+    report = quick(starts(initialize), groups=[group], draws=300)
+    assert report.table.verdict[group, "start"] == "fails" and "normal_" not in str(report)
 
 
 def needs_float32(gradient):

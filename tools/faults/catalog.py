@@ -240,7 +240,13 @@ FAULTS = [
     Fault("no-decay-of-step", "16_locality", "_learners/patch_recipes", "=linear_decay", "=None"),
     # The audit
     Fault("audit-always-passes", "04_optimizers", "_audit/report", '(group) == "yes"', "(group)"),
-    Fault("audit-mildest-score", "04_optimizers", "_audit/start", "= max(scores,", "= min(scores,"),
+    Fault(
+        "audit-mildest-score",
+        "04_optimizers",
+        "_audit/initialization",
+        "reverse=True",
+        "reverse=False",
+    ),
     Fault(
         "audit-transpose", "04_optimizers", "_audit/partner", "Move(axes, g.dual)", "Move(axes, g)"
     ),

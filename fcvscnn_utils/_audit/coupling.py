@@ -8,7 +8,7 @@ import torch
 
 from .._core import seeding
 from .partner import Partner
-from .report import Finding, worst
+from .report import Finding, Verdict, worst
 from .runs import Run
 from .subject import EPS, State
 
@@ -69,7 +69,7 @@ class Coupling:
         gaps = _gaps(reached, self.path if run.measure else run.guide or {})
         # Control runs can only excuse a gap, so they are made only for one that needs an excuse.
         errors = self._last_bits if self._explains(self._last_bits, gaps) else self._errors
-        if reached and not self._explains(errors, gaps):
+        if reached and max(gaps.values()) < math.inf and not self._explains(errors, gaps):
             # Rounding leaves a zero alone, but not the sum that a rotation makes of it.
             errors = self._with_rounding(errors, run, reached)
         return {name: self._judge(name, gaps[name], errors[name]) for name in gaps}, errors
@@ -81,7 +81,7 @@ class Coupling:
             return Finding("holds", size, limit)
         of = "size" if self.run.measure else "step"
         detail = f"{name} is off by ≈ {size:.1e} of its {of}; rounding explains ≈ {limit:.1e}"
-        verdict = "fails" if gap > FAILS * error else "inconclusive"
+        verdict: Verdict = "fails" if gap > FAILS * error else "inconclusive"
         return Finding(verdict, size, limit, self._when + detail)
 
     def probe(self, partner: Partner, *, quiet: bool = False) -> Finding:

@@ -121,13 +121,14 @@ def audit(
 
     memory.keep_freed_blocks()
     steps = recipe.steps_for(n)
-    subject = Subject(recipe, shape, seeds[0] // 2, steps)
-    initial = snapshot(subject.model())
-    run = Run(subject, samples.gaussian(subject, n), subject.seed, steps, steps, initial)
+    with seeding.seeded_globals(seeds[0]):
+        subject = Subject(recipe, shape, seeds[0] // 2, steps)
+        initial = snapshot(subject.model())
+        run = Run(subject, samples.gaussian(subject, n), subject.seed, steps, steps, initial)
+        # Each group has two statistical tests: of its initialization, and of its independent runs.
+        findings = _examine(run, chosen, seeds[1], draws, false_alarm / (2 * len(chosen)))
     if callable(recipe.steps):
         subject.note(f"A sample of more than {n:,} examples may take steps that were not seen.")
-    # Each group has two statistical tests: of its initialization, and of its independent runs.
-    findings = _examine(run, chosen, seeds[1], draws, false_alarm / (2 * len(chosen)))
     subject.note(f"Chance fails a true symmetry with probability at most {false_alarm:g}.")
     bounds = {name: group.bound for name, group in chosen.items()}
     return AuditReport(findings, subject.notes, bounds, steps)
@@ -168,7 +169,7 @@ def _inherit(findings: Findings, groups: Groups, name: str) -> dict[str, Finding
 def _check_models(subject: Subject, groups: Groups, findings: Findings, seed: int) -> Partners:
     """Where the outputs already differ, there is no partner to test the rest with."""
     check = ModelCheck(subject, lambda model, x: {"the output": model(x)})
-    find, precision, partners = Finder(subject), check_precision(subject), {}
+    find, precision, partners = Finder(subject), check_precision(subject), Partners()
     for name, group in groups.items():
         if _inherit(findings, groups, name)["model"].verdict != "fails":
             finding, found = check(map(find, group.members(seed)))

@@ -1,14 +1,14 @@
 """Running the reader's code in float64, though it was written for float32."""
 
+import random
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
-
-from .._core import seeding
 
 _WIDER = [(torch.float32, torch.float64), (torch.FloatTensor, torch.DoubleTensor)]
 # Unlike entrywise operations, these refuse a float32 constant beside a float64 tensor.
@@ -19,13 +19,15 @@ _RANDOM = ("rand", "normal_", "uniform_", "bernoulli")
 @contextmanager
 def in_float64(seed: int) -> Iterator[None]:
     """Fix the randomness of the reader's code, and make the tensors that it creates float64."""
-    with seeding.seeded_globals(seed):
-        default = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float64)
-        try:
-            yield
-        finally:
-            torch.set_default_dtype(default)
+    # This runs thousands of times, so the generators are restored only once, when the audit ends.
+    for reseed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
+        reseed(seed)
+    default = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(default)
 
 
 class Widened(TorchFunctionMode):

@@ -38,8 +38,8 @@ class _Evidence:
         self._squares: State = defaultdict(lambda: torch.zeros(()))
 
     def add(self, family: str, before: Statistic, after: Statistic) -> None:
-        if isinstance(before, tuple):  # The same sums, without forming the products draw by draw.
-            (a, b), (c, d) = before, after
+        if isinstance(before, tuple) or isinstance(after, tuple):
+            (a, b), (c, d) = before, after  # The same sums, without forming each draw's products.
             total = torch.cat([a, -c]).T @ torch.cat([b, d])
             square = torch.cat([a * a, -2 * a * c, c * c]).T @ torch.cat([b * b, b * d, d * d])
         else:

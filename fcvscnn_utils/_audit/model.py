@@ -103,7 +103,7 @@ def check_precision(subject: Subject) -> Finding:
     """What holds in float64 says nothing of a model that does something else in float32."""
     state, x = subject.generic_state(0.3), subject.gaussian(_ROWS)
     wide, narrow = (load(subject.model(), state).eval() for _ in range(2))
-    with suppress(*FAILURES), torch.no_grad(), seeding.seeded_globals(subject.seed):
+    with suppress(*FAILURES), torch.no_grad():
         with in_float64(subject.seed), Widened() as mode:
             expected = wide(x.clone())
         gap = distance(narrow.float()(x.float()), expected)

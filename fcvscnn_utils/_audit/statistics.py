@@ -76,9 +76,9 @@ def _families(w: torch.Tensor, others: list[torch.Tensor]) -> Iterator[tuple[str
     if w.shape[2] > 1:
         # Rows that come in pairs, the one a fixed image of the other, make some correlations
         # between columns equal or zero. Their softened signs show that in any order of the rows.
-        first, second = torch.triu_indices(*[min(w.shape[2], 128)] * 2, 1)
-        correlations = (u[:, :, :128].mT @ u[:, :, :128])[:, first, second]
-        signs = (10 * correlations / count**0.5).tanh().double()
+        some = u[:, :, :128]
+        first, second = torch.triu_indices(some.shape[2], some.shape[2], 1)
+        signs = (10 * (some.mT @ some)[:, first, second] / count**0.5).tanh().double()
         yield "uncorrelated columns", signs**2
         yield "matching columns", (signs[:, :16], signs)
 
@@ -87,13 +87,13 @@ def of_weights(state: State, moved: frozenset[tuple[str, tuple[int, ...]]]) -> d
     """Statistics of stacked draws, by what their change means. `moved` has names and their axes."""
     axes = dict(sorted(moved))
     others = {name: values for name, values in state.items() if name not in axes}
-    found = {}
+    found: dict[str, Statistic] = {}
     for name in axes:
         w = rows(state[name], axes[name])
         families = _families(w.reshape(len(w), -1, w.shape[-1]), list(others.values()))
         found |= {f"{name} changes in its {family}": values for family, values in families}
     parts = []
-    for names, most in zip([axes, others], _PAIRED, strict=True):
+    for names, most in zip([list(axes), list(others)], _PAIRED, strict=True):
         if names:
             flat = torch.cat([unit(state[n].reshape(len(state[n]), -1)) for n in names], dim=1)
             parts.append(flat[:, :: math.ceil(flat.shape[1] / most)])

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .._core import checks, memory, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.groups import Group, Shape, resolve, usual_names
 from .._learners.recipe import Recipe
 from . import samples

@@ -12,7 +12,7 @@ from torch import nn
 
 from .._core import seeding
 from .._learners.loop import Loop
-from .._learners.probing import Interface
+from .._learners.objective import Interface
 from .._tasks.rows import Rows
 from .partner import Partner
 from .samples import Sample

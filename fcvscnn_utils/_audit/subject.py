@@ -2,7 +2,6 @@
 
 import copy
 import math
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
@@ -14,6 +13,7 @@ from torch import nn
 from .._core import seeding
 from .._core.groups import Shape
 from .._learners import probing
+from .._learners.modules import share_frozen_parts, training_mode
 from .._learners.objective import Objective
 from .._learners.recipe import Recipe
 from .float64 import Widened, in_float64
@@ -61,7 +61,7 @@ class Subject:
             first, second = recipe.make_model(), recipe.make_model()
         if not isinstance(first, nn.Module):
             raise TypeError(f"make_model must return an nn.Module, not {type(first).__name__}")
-        self._copied = probing.share_frozen_parts(first, second)
+        self._copied = share_frozen_parts(first, second)
         self._shapes: dict[str, torch.Size] = {}
         self._flattened = False
 
@@ -99,7 +99,9 @@ class Subject:
         with self.running():
             # A loss that refuses a score of 2 is made for probabilities.
             at_two = objective.probe_loss(torch.full([2], 2.0), torch.ones(2).long())
-            return objective.suited_to(output, 2, "probabilities" if math.isnan(at_two) else "scores")
+            return objective.suited_to(
+                output, 2, "probabilities" if math.isnan(at_two) else "scores"
+            )
 
     def _try(self, model: nn.Module) -> Any:
         x = self.gaussian(probing.PROBE_ROWS)
@@ -144,7 +146,7 @@ class Subject:
     def model(self, seed: int | None = None) -> nn.Module:
         """A new model in training mode, the same one whenever the seed is."""
         with seeding.seeded_globals(self.seed if seed is None else seed):
-            return probing.training_mode(self.draw())
+            return training_mode(self.draw())
 
     def generic_state(self, spread: float, seed: int | None = None) -> State:
         """Weights that training might reach. A layer initialized to zero could hide everything."""

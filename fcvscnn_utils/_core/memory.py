@@ -7,6 +7,9 @@ CPU = torch.device("cpu")
 
 # Smaller requests are not worth the call that asks the system.
 ALWAYS_FITS = 2**26
+# The trials of one batch hold at most this many numbers between them, unless one alone has more.
+CPU_BATCH = 2**23
+GPU_BATCH = 2**27
 
 
 def free_bytes(device: torch.device) -> int:
@@ -28,6 +31,10 @@ def require_sample(n: int, dim: int, copies: int = 1) -> None:
     """Refuse to draw more float32 inputs than fit, `copies` times over."""
     purpose = f"a sample of {n:,} examples in dimension {dim:,}"
     require(4 * copies * n * dim, CPU, purpose, "use fewer examples or coordinates")
+
+
+def trials_that_fit(entries: int, device: torch.device) -> int:
+    return max(1, (CPU_BATCH if device.type == "cpu" else GPU_BATCH) // entries)
 
 
 def keep_freed_blocks() -> None:

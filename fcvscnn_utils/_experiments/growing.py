@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.progress import progress
 from .._core.protocols import Job, Trial
 from .._learners.baselines import MomentRule
-from .._learners.fitters.base import trial_seeds
-from .._tasks.sources import Source
+from .._tasks.sources import Source, trial_seeds
 from .checkpoints import Checkpoint
 from .runner import Experiment, Run
 from .streaming import Stream

@@ -17,11 +17,10 @@ from .._core import checks, devices, memory, settings
 from .._core.progress import progress
 from .._core.protocols import Job, Record, Trial
 from .._learners.fitters import as_fitter
-from .._learners.fitters.base import trial_seeds
 from .._measure import migrations, results_file
 from .._measure.store import Store
 from .._measure.trials import TEST_SIZE, Batch
-from .._tasks.sources import as_source
+from .._tasks.sources import as_source, trial_seeds
 from .checkpoints import Checkpoint, OutOfTime
 from .datasets import RealImages
 from .streaming import StreamedTrial

@@ -10,16 +10,16 @@ from typing import Generic, TypeVar
 import torch
 
 from .._core import devices, memory, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Predictor, Trial
 from .._learners.baselines import MomentRule
-from .._learners.fitters.base import checked, trial_seeds
+from .._learners.fitters.base import checked
 from .._learners.message_passing import MessagePassing, Messages, blocks_of
 from .._learners.quadratic_forms import scores
 from .._learners.stacked import blockwise
 from .._learners.stacked.blockwise import input_copies
 from .._learners.stacked.networks import FullyConnected
-from .._tasks.sources import Source
+from .._tasks.sources import Source, trial_seeds
 from .checkpoints import Checkpoint
 
 # The share of a device's free memory in which chunks may stay from one step to the next.

@@ -11,16 +11,15 @@ import torch
 from torch import nn
 
 from .._core import checks, devices, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Predictor
 from .._tasks.image_files import SIDE
 from .._tasks.rows import Rows
 from .loop import linear_decay
+from .modules import ModulePredictor, floats_of
 from .network import Network
-from .objective import Objective
-from .probing import Interface
+from .objective import Interface, Objective
 from .recipe import Recipe
-from .scoring import ModulePredictor, floats_of
 
 DIM = 3 * SIDE * SIDE
 ARCHITECTURES = ("fc", "cnn", "hybrid")

@@ -1,6 +1,7 @@
 """The training loop of every torch module: backward, clip, step, schedule."""
 
 import inspect
+import math
 import re
 import warnings
 from collections import deque
@@ -14,17 +15,27 @@ from torch import nn, optim
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from .._core.progress import progress
-from .network import check_not_diverged
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 # From a batch to its loss and to what is minimized: one number each, or one for each trial.
 Evaluate = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
+# A run has diverged if it ends with a loss this many times that of its start, and of a coin toss.
+DIVERGENCE_FACTOR = 10
 # A minibatch's loss is noisy, so a run is judged by the median of this many last ones.
 LAST_LOSSES = 10
 # An optimizer need not declare what it needs, but its complaint tells.
 _WANTS_CLOSURE = re.compile("closure|'NoneType' object is not callable", re.IGNORECASE)
 _WANTS_GRAPH = re.compile("create_graph|not have (a )?grad_fn")
+
+
+def check_not_diverged(start: torch.Tensor, end: torch.Tensor, steps: int) -> None:
+    # Written so that a NaN loss fails the comparison.
+    if not (end <= DIVERGENCE_FACTOR * start.clamp(min=math.log(2))).all():
+        raise RuntimeError(
+            f"training diverged: the loss went from {start.max():.3g} to {end.max():.3g} "
+            f"in {steps} steps; lower the step size (step_size or lr), or scale the inputs down"
+        )
 
 
 def minibatch_rows(n: int, size: int, rng: np.random.Generator | None) -> Iterator[np.ndarray]:

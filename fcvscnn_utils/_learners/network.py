@@ -1,6 +1,5 @@
 """What the package's networks have in common."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,27 +7,8 @@ from typing import Any
 import torch
 
 from .._core import checks, devices, memory
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Predictor, Samples
-
-# A run has diverged if it ends with a loss this many times that of its start, and of a coin toss.
-DIVERGENCE_FACTOR = 10
-# The trials of one batch hold at most this many numbers between them, unless one alone has more.
-CPU_BATCH = 2**23
-GPU_BATCH = 2**27
-
-
-def check_not_diverged(start: torch.Tensor, end: torch.Tensor, steps: int) -> None:
-    # Written so that a NaN loss fails the comparison.
-    if not (end <= DIVERGENCE_FACTOR * start.clamp(min=math.log(2))).all():
-        raise RuntimeError(
-            f"training diverged: the loss went from {start.max():.3g} to {end.max():.3g} "
-            f"in {steps} steps; lower the step size (step_size or lr), or scale the inputs down"
-        )
-
-
-def trials_that_fit(entries: int, device: torch.device) -> int:
-    return max(1, (CPU_BATCH if device.type == "cpu" else GPU_BATCH) // entries)
 
 
 class Network(ABC):
@@ -76,7 +56,7 @@ class Network(ABC):
         purpose = f"training {self} on n = {n:,} examples of dimension {dim:,}"
         remedy = "use a smaller network or fewer examples"
         memory.require(entries * x.element_size(), device, purpose, remedy)
-        return trials_that_fit(entries, device)
+        return memory.trials_that_fit(entries, device)
 
     def _rows(self, x: torch.Tensor) -> torch.Tensor:
         return x.flatten(1)

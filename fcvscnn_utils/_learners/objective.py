@@ -5,13 +5,13 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from .scoring import output_of
+from .modules import output_of
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 Penalty = Callable[[nn.Module], torch.Tensor]
@@ -135,6 +135,17 @@ class Objective:
                 f"the loss expects log-probabilities, and the model returns {scale}; end the "
                 "model in a LogSoftmax, or use cross-entropy on its scores"
             )
+
+
+class Interface(NamedTuple):
+    """What training and scoring need to know of a model."""
+
+    objective: Objective
+    dtype: torch.dtype
+    # One output a row means the second class from here on.
+    threshold: float = 0.0
+    # How many numbers a step keeps for each example.
+    activations: int = 0
 
 
 def _confident(like: torch.Tensor, columns: bool = False) -> tuple[torch.Tensor, torch.Tensor]:

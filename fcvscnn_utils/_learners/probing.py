@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,65 +12,22 @@ from torch import nn
 
 from .._core import seeding
 from .._tasks.rows import Rows
-from .objective import Objective, Penalty, Scale, on_scale
-from .scoring import cast, floats_of, input_dtype, modes_restored, output_of
+from .modules import (
+    address,
+    cast,
+    floats_of,
+    input_dtype,
+    modes_restored,
+    output_of,
+    tensors_of,
+    training_mode,
+)
+from .objective import Interface, Objective, Penalty, Scale, on_scale
 
 # The rows that a model is tried on.
 PROBE_ROWS = 8
 # Outputs that stay in a range under this many draws of the weights, ever larger, cannot leave it.
 WEIGHT_DRAWS = 20
-
-
-class Interface(NamedTuple):
-    """What training and scoring need to know of a model."""
-
-    objective: Objective
-    dtype: torch.dtype
-    # One output a row means the second class from here on.
-    threshold: float = 0.0
-    # How many numbers a step keeps for each example.
-    activations: int = 0
-
-
-def _address(tensor: torch.Tensor) -> int:
-    hidden = nn.parameter.is_lazy(tensor) or tensor.layout != torch.strided
-    return (not hidden and tensor.data_ptr()) or id(tensor)
-
-
-def _tensors(model: nn.Module) -> list[torch.Tensor]:
-    return list(chain(model.parameters(), model.buffers()))
-
-
-def share_frozen_parts(first: nn.Module, second: nn.Module) -> bool:
-    """Whether two models share a tensor. Sharing one that trains is refused."""
-    theirs = set(map(_address, _tensors(second)))
-    shared = [each for each in _tensors(first) if _address(each) in theirs]
-    if any(each.requires_grad for each in shared):
-        raise ValueError(
-            "make_model must build a new model, with new weights, at each call, or trials would "
-            "train on each other's samples. To start from given weights, return "
-            "copy.deepcopy(model)"
-        )
-    return bool(shared)
-
-
-def training_mode(model: nn.Module) -> nn.Module:
-    """As `model.train()`, but a frozen part in eval mode stays so, as does a lone BatchNorm."""
-
-    def is_frozen(part: nn.Module) -> bool:
-        trains = [weight.requires_grad for weight in part.parameters()]
-        return bool(trains) and not any(trains)
-
-    kept = [
-        part
-        for parent in model.modules()
-        for part in parent.children()
-        if not part.training and (is_frozen(part) or (parent.training and [*part.buffers(False)]))
-    ]
-    model.train()
-    for part in kept:
-        part.eval()
-    return model
 
 
 def check_penalty(penalty: Penalty, model: nn.Module) -> None:
@@ -87,7 +43,7 @@ def check_penalty(penalty: Penalty, model: nn.Module) -> None:
 @contextmanager
 def _restored(model: nn.Module) -> Iterator[None]:
     """Parts of the model may be the reader's own."""
-    saved = [(each, each.detach().clone()) for each in _tensors(model)]
+    saved = [(each, each.detach().clone()) for each in tensors_of(model)]
     try:
         with modes_restored(model):
             yield
@@ -117,11 +73,11 @@ def _training_output(model: nn.Module, x: torch.Tensor) -> tuple[torch.Tensor, i
     kept: dict[int, torch.Tensor] = {}
 
     def keep(tensor: torch.Tensor) -> torch.Tensor:
-        return kept.setdefault(_address(tensor), tensor.detach())
+        return kept.setdefault(address(tensor), tensor.detach())
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         output = output_of(model, x.clone())
-    weights = set(map(_address, model.parameters()))
+    weights = set(map(address, model.parameters()))
     return output.detach(), sum(kept[key].numel() for key in kept.keys() - weights)
 
 

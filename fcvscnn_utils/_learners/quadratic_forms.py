@@ -12,7 +12,7 @@ import torch
 from numpy.polynomial import chebyshev
 
 from .._core import checks
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.spectrum import cleaned_by_rank
 
 Cleaner = Callable[[np.ndarray, float], tuple[np.ndarray, float]]

@@ -16,13 +16,12 @@ from torch import nn, optim
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from .._core import checks, devices, memory, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._tasks.rows import Rows
 from . import probing
 from .loop import Batch, Loop, Setup, minibatch_rows
-from .objective import Loss, Objective, Penalty
-from .probing import Interface
-from .scoring import ModulePredictor, cast, floats_of
+from .modules import ModulePredictor, cast, floats_of, share_frozen_parts, tensors_of, training_mode
+from .objective import Interface, Loss, Objective, Penalty
 
 # A sample of up to this many numbers is converted once, and a larger one a batch at a time.
 CONVERTED_AT_ONCE = 2**22
@@ -133,7 +132,7 @@ class Recipe:
         if not isinstance(model, nn.Module):
             raise TypeError(f"make_model must return an nn.Module, not {type(model).__name__}")
         # Even a frozen part can learn: BatchNorm keeps statistics.
-        if prototype is not None and probing.share_frozen_parts(model, prototype):
+        if prototype is not None and share_frozen_parts(model, prototype):
             model = copy.deepcopy(model)
         return model.to(devices.resolve(self.device))
 
@@ -164,7 +163,7 @@ class Recipe:
         with seeding.seeded_globals(seed):
             model = self.new_model(prototype)
             predict = ModulePredictor(model, interface.dtype)
-            if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
+            if any(map(nn.parameter.is_lazy, tensors_of(model))):
                 predict.outputs(rows.table, rows.ids[:2])
             self.train(model, rows, seed, interface)
         return predict
@@ -173,7 +172,7 @@ class Recipe:
         """Train `model` in place, on minibatches fixed by `seed`, and leave it in eval mode."""
         memory.keep_freed_blocks()
         steps = self.steps_for(len(rows))
-        setup = self.set_up(probing.training_mode(model), steps)
+        setup = self.set_up(training_mode(model), steps)
         evaluate, pass_length = partial(interface.objective, model), self.steps_per_pass(len(rows))
         loop = Loop(evaluate, model.parameters(), setup, self.max_grad_norm, pass_length)
         loop.run(self.batches(rows, seed, interface, floats_of(model).device), steps)

@@ -15,9 +15,9 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 from .._core import seeding
 from .._tasks.rows import Rows
 from .loop import Batch, Loop, Setup
-from .probing import Interface, training_mode
+from .modules import cast, floats_of, training_mode
+from .objective import Interface
 from .recipe import Recipe
-from .scoring import cast, floats_of
 
 # Each layer that is allowed, with the options that it must have.
 LAYERS: dict[type, dict[str, Any]] = {

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._core import seeding
 from .._core.protocols import Record
-from .._learners.fitters.base import SAME_OUTPUTS, Draw, Outputs, as_outputs
+from .._learners.fitters.base import SAME_OUTPUTS, Outputs, as_outputs
 from .._tasks.rows import Rows, Table, is_sparse
+from .._tasks.sources import Draw
 from .._tasks.splitting import row_hashes
 
 PROJECTIONS = 4

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -13,7 +13,6 @@ import pandas as pd
 from .._core.protocols import Record, Trial
 from . import migrations
 from .migrations import VERSION
-from .predictions import settled
 
 FORMAT = "fcvscnn-results"
 SHIPPED = Path(__file__).parents[1] / "results"
@@ -25,6 +24,18 @@ TrialKey = tuple[int, int, int]
 
 def path_of(name: str, folder: str | os.PathLike[str]) -> Path:
     return Path(folder) / f"{name}.jsonl"
+
+
+def score_range(trials: Sequence[Trial]) -> tuple[float, float]:
+    ends = [end for trial in trials for end in trial.score_range or ()]
+    return min(ends, default=0), max(ends, default=0)
+
+
+def settled(trials: Sequence[Trial]) -> list[Trial]:
+    """One learner's trials. Its scores are probabilities if all of them, ever, lie in [0, 1]."""
+    low, high = score_range(trials)
+    are_signed = low < 0 or high > 1
+    return [t._replace(**t.if_signed) if are_signed and t.if_signed else t for t in trials]
 
 
 def row_of(trial: Trial, shared: Record) -> Record:

@@ -13,8 +13,8 @@ from .._core import checks, jobs, settings
 from .._core.protocols import Record, Task, Trial
 from .._learners.fitters import as_fitter
 from .._tasks.sources import as_source
-from . import predictions, replay
-from .results_file import COLUMNS, row_of
+from . import replay
+from .results_file import COLUMNS, row_of, score_range, settled
 from .store import PathLike, Store, resolved
 from .trials import METRICS, TEST_SIZE, Batch
 
@@ -104,14 +104,23 @@ class Sweep:
 
     def curve(self) -> pd.DataFrame:
         """The trials that were asked for, and not all that the store may hold."""
-        trials = (
-            t for t in predictions.settled(self._trials()) if t.trial < self._asked.get(t.n, 0)
-        )
+        trials = (t for t in settled(self._trials()) if t.trial < self._asked.get(t.n, 0))
         rows = [row_of(trial, self.columns) for trial in trials]
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
 
     def check_scores(self) -> None:
-        predictions.check_scores(self._trials())
+        """Refuse scores that vary, but are neither signed nor probabilities."""
+        trials = settled(self._trials())
+        low, high = score_range(trials)
+        is_one_sided = (low < 0 and high <= 0) or (low >= 0 and high > 1)
+        if is_one_sided and any(
+            t.train_error and len({*(t.score_range or ())}) > 1 for t in trials
+        ):
+            raise ValueError(
+                f"all scores lie between {low:.3g} and {high:.3g}, so they are neither signed nor "
+                "probabilities. Are they log-probabilities, or other labels than ±1? Return a "
+                "boolean, or a column for each class"
+            )
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -6,15 +6,39 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Record, Trial
-from .._learners.fitters.base import Draw, Fitter, Outputs
-from .._tasks.sources import BLOCKS
+from .._learners.fitters.base import Fitter, Outputs
+from .._tasks.rows import Rows
+from .._tasks.sources import BLOCKS, Draw
 from . import fingerprints
-from .predictions import predicted
 
 TEST_SIZE = 2000
 METRICS = ("error", "balanced")
+# What an answer that names no class counts as. It is always wrong.
+NO_CLASS = -1
+
+
+def _predicted(outputs: np.ndarray, sample: Rows, threshold: float) -> np.ndarray:
+    """The class number for each row of `outputs`, from a learner that trained on `sample`."""
+    every, columns = np.arange(len(sample.classes)), outputs.shape[1]
+    if columns > 1:
+        # A learner need not know of the classes that its sample lacks.
+        for known in (every, np.unique(sample.y), every[: sample.y.max() + 1]):
+            if len(known) == columns:
+                return known[outputs.argmax(axis=1)]
+        raise ValueError(
+            f"predictions must have shape ({len(outputs)},), or a column for each of the "
+            f"{len(every)} classes, not {outputs.shape}"
+        )
+    values = outputs[:, 0]
+    answered = ~np.isnan(values)
+    if len(every) > 2 and not np.isin(values[answered], every).all():
+        raise ValueError(
+            f"with {len(every)} classes, predictions must be a column for each class, or the class "
+            f"numbers 0 to {every[-1]}, not values such as {np.unique(values).tolist()!r:.80}"
+        )
+    return np.where(answered, values if len(every) > 2 else values >= threshold, NO_CLASS)
 
 
 def _error(wrong: np.ndarray, y: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
@@ -83,7 +107,7 @@ class Batch:
 
     def _errors(self, draw: Draw, outputs: Outputs, threshold: float) -> Record:
         (train_error, _), (test_error, influence) = (
-            _error(predicted(each, draw.train, threshold) != rows.y, rows.y, self.metric)
+            _error(_predicted(each, draw.train, threshold) != rows.y, rows.y, self.metric)
             for each, rows in zip(outputs, (draw.train, draw.test), strict=True)
         )
         found: Record = {"train_error": train_error, "test_error": test_error}

@@ -9,7 +9,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core import checks, memory, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.groups import random_orthogonal
 from .._core.warning import warn
 from .image_files import SIDE, read_images

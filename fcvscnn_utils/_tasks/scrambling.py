@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .._core import checks, groups, seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Task
 
 # A task's shape is read off a sample of this size.

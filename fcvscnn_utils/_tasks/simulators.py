@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .rows import Rows, Table
 from .splitting import ACCIDENTAL_SHARE, copy_numbers
 

@@ -1,14 +1,14 @@
 """Any task, wrapped once, as a source of rows."""
 
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._core import checks, groups, memory, seeding, settings
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._core.protocols import Record
 from . import simulators
 from .data import DataTask, check_size
@@ -166,3 +166,34 @@ def as_source(task: Any, n: int, test_size: int) -> Source:
     if settings.is_built_in(task):
         return Source(task, moves)
     return Simulator(task, moves, n, test_size)
+
+
+def trial_seeds(seed: int, n: int, trial: int) -> list[int]:
+    """The seeds of a trial's training sample, learner and test sample."""
+    return seeding.derive(seed, n, trial, count=3)
+
+
+@dataclass
+class Draw:
+    """A trial's samples, drawn when they are first needed. They depend on these fields alone."""
+
+    source: Source
+    n: int
+    trial: int
+    test_size: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        self._train_seed, self.learner_seed, self._test_seed = trial_seeds(
+            self.seed, self.n, self.trial
+        )
+
+    @cached_property
+    def train(self) -> Rows:
+        return self.source.draw(self.n, self._train_seed)
+
+    @cached_property
+    def test(self) -> Rows:
+        rows = self.source.draw(self.test_size, self._test_seed, test=True)
+        self.source.check_apart(self.train, rows)
+        return rows

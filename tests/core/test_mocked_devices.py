@@ -11,7 +11,7 @@ import torch
 
 import fcvscnn_utils as fc
 from fcvscnn_utils._core import devices, jobs, seeding
-from fcvscnn_utils._core.ambient import plain_torch
+from fcvscnn_utils._core.devices import plain_torch
 from fcvscnn_utils._experiments import runner
 from fcvscnn_utils._experiments.catalog import experiments
 from fcvscnn_utils._learners.baselines import MomentRule

@@ -18,11 +18,10 @@ from fcvscnn_utils._experiments.growing import GrowingExperiment
 from fcvscnn_utils._experiments.runner import Experiment, Series
 from fcvscnn_utils._experiments.streaming import Stream
 from fcvscnn_utils._learners.baselines import MomentRule
-from fcvscnn_utils._learners.fitters.base import trial_seeds
 from fcvscnn_utils._learners.stacked import training
 from fcvscnn_utils._measure import results_file
 from fcvscnn_utils._measure.store import Store
-from fcvscnn_utils._tasks.sources import Source
+from fcvscnn_utils._tasks.sources import Source, trial_seeds
 
 TASK, CHUNK = fc.QuadraticTask(3), 32
 NET = fc.FullyConnected(24, 20)

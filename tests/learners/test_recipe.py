@@ -15,8 +15,7 @@ from torch.optim import lr_scheduler
 import fcvscnn_utils as fc
 from fcvscnn_utils._learners import loop, together
 from fcvscnn_utils._learners.fitters import as_fitter
-from fcvscnn_utils._learners.fitters.base import Draw
-from fcvscnn_utils._tasks.sources import as_source
+from fcvscnn_utils._tasks.sources import Draw, as_source
 
 TASK = fc.QuadraticTask(3)
 SAMPLES = [tuple(part.double() for part in TASK.sample(24, seed)) for seed in range(4)]

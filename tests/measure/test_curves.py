@@ -7,7 +7,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import fcvscnn_utils as fc
-from fcvscnn_utils._learners import network
+from fcvscnn_utils._core import memory
 from fcvscnn_utils._learners.stacked import training
 
 TASK = fc.QuadraticTask(2)
@@ -126,7 +126,7 @@ def test_seeded_and_leaves_the_global_state_alone(learner):
 def test_trials_do_not_depend_on_the_other_sizes_or_on_batching(monkeypatch):
     net = fc.FullyConnected(8, 5)
     whole = fc.learning_curve(net, TASK, [4, 9], 5)
-    monkeypatch.setattr(network, "CPU_BATCH", 900)
+    monkeypatch.setattr(memory, "CPU_BATCH", 900)
     part = fc.learning_curve(net, TASK, np.array([9]), 3)
     assert part.equals(whole.query("n == 9 and trial < 3").reset_index(drop=True))
 

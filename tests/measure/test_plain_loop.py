@@ -16,7 +16,7 @@ from torch import nn, optim
 from torch.optim import lr_scheduler
 
 import fcvscnn_utils as fc
-from fcvscnn_utils._learners.fitters.base import trial_seeds
+from fcvscnn_utils._tasks.sources import trial_seeds
 
 N, STEPS, TRIALS, WIDTH = 24, 12, 3, 6
 TOKENS = np.random.default_rng(0).integers(9, size=(400, 7))

@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._core import checks, seeding, settings
+from ..._core import checks, settings
 from ..._tasks.rows import Rows
-from ..._tasks.sources import Source
+from ..._tasks.sources import Draw, Source
 
 # From rows to outputs of shape (rows, columns). NaN stands for an answer that names no class.
 Predict = Callable[[Rows], np.ndarray]
@@ -18,37 +17,6 @@ Predict = Callable[[Rows], np.ndarray]
 Outputs = tuple[np.ndarray, np.ndarray]
 # Outputs that agree to this share of their size are the same, but for rounding.
 SAME_OUTPUTS = 1e-3
-
-
-def trial_seeds(seed: int, n: int, trial: int) -> list[int]:
-    """The seeds of a trial's training sample, learner and test sample."""
-    return seeding.derive(seed, n, trial, count=3)
-
-
-@dataclass
-class Draw:
-    """A trial's samples, drawn when they are first needed. They depend on these fields alone."""
-
-    source: Source
-    n: int
-    trial: int
-    test_size: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        self._train_seed, self.learner_seed, self._test_seed = trial_seeds(
-            self.seed, self.n, self.trial
-        )
-
-    @cached_property
-    def train(self) -> Rows:
-        return self.source.draw(self.n, self._train_seed)
-
-    @cached_property
-    def test(self) -> Rows:
-        rows = self.source.draw(self.test_size, self._test_seed, test=True)
-        self.source.check_apart(self.train, rows)
-        return rows
 
 
 class Fitter(ABC):

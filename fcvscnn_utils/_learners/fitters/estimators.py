@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..._core import seeding, settings
 from ..._tasks.rows import Rows
-from ..._tasks.sources import Source
-from .base import Draw, Fitter, Outputs, Predict, as_outputs, checked, fit_or_constant
+from ..._tasks.sources import Draw, Source
+from .base import Fitter, Outputs, Predict, as_outputs, checked, fit_or_constant
 
 # These settings decide how an estimator runs, and not what it learns.
 NO_SETTINGS = {"n_jobs", "nthread", "pre_dispatch", "verbose", "verbosity", "cache_size", "memory"}

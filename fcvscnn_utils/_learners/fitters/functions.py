@@ -13,9 +13,10 @@ from torch.overrides import TorchFunctionMode
 from ..._core import memory, seeding
 from ..._core.protocols import Predictor
 from ..._tasks.rows import Rows
-from ..scoring import ModulePredictor, modes_restored
+from ..._tasks.sources import Draw
+from ..modules import ModulePredictor, modes_restored
 from . import held_state
-from .base import SAME_OUTPUTS, Draw, Fitter, Outputs, Predict, checked, constant, fit_or_constant
+from .base import SAME_OUTPUTS, Fitter, Outputs, Predict, checked, constant, fit_or_constant
 
 
 class _NoSignsForBits(TorchFunctionMode):

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..._core import devices, seeding, settings
-from ..._core.ambient import plain_torch
-from ..._tasks.sources import Source
+from ..._core import devices, memory, seeding, settings
+from ..._core.devices import plain_torch
+from ..._tasks.sources import Draw, Source
 from .. import together
-from ..network import Network, trials_that_fit
-from ..probing import Interface
+from ..modules import ModulePredictor
+from ..network import Network
+from ..objective import Interface
 from ..recipe import Recipe
-from ..scoring import ModulePredictor
-from .base import Draw, Fitter, Outputs, checked
+from .base import Fitter, Outputs, checked
 
 # On a CPU, trials gain from sharing a call only while many of them fit in the threads' caches.
 CPU_TOGETHER = 2**20
@@ -80,7 +80,7 @@ class RecipeFitter(Fitter):
             setup = recipe.set_up(prototype, recipe.steps_for(n))
         if table.reread or not together.is_listed(recipe, setup):
             return 1
-        most = trials_that_fit(entries + n * table.width, device)
+        most = memory.trials_that_fit(entries + n * table.width, device)
         in_cache = CPU_TOGETHER * torch.get_num_threads() // entries
         if device.type == "cpu":
             return min(most, in_cache) if in_cache >= CPU_FEWEST else 1

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..._core import checks, devices, seeding
-from ..._core.ambient import plain_torch
+from ..._core.devices import plain_torch
 from ..._core.protocols import Predictor, Samples
 from ..network import Network
 from . import blockwise, models, training, updates

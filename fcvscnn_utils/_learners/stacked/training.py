@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 
 from ..._core.progress import progress
-from ..network import check_not_diverged
+from ..loop import check_not_diverged
 from .models import Weights
 from .updates import Momentum
 

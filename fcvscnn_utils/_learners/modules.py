@@ -1,4 +1,4 @@
-"""Put inputs through a reader's module."""
+"""A reader's module: its tensors, its modes, and putting inputs through it."""
 
 import math
 from collections.abc import Iterator
@@ -12,17 +12,57 @@ import torch
 from torch import nn
 
 from .._core import seeding
-from .._core.ambient import plain_torch
+from .._core.devices import plain_torch
 from .._tasks.rows import Table, container
 
 # The inputs that are scored at a time: few enough for a CNN's activations to stay small.
 BLOCK_ENTRIES = 2**18
 
 
+def address(tensor: torch.Tensor) -> int:
+    hidden = nn.parameter.is_lazy(tensor) or tensor.layout != torch.strided
+    return (not hidden and tensor.data_ptr()) or id(tensor)
+
+
+def tensors_of(model: nn.Module) -> list[torch.Tensor]:
+    return list(chain(model.parameters(), model.buffers()))
+
+
+def share_frozen_parts(first: nn.Module, second: nn.Module) -> bool:
+    """Whether two models share a tensor. Sharing one that trains is refused."""
+    theirs = set(map(address, tensors_of(second)))
+    shared = [each for each in tensors_of(first) if address(each) in theirs]
+    if any(each.requires_grad for each in shared):
+        raise ValueError(
+            "make_model must build a new model, with new weights, at each call, or trials would "
+            "train on each other's samples. To start from given weights, return "
+            "copy.deepcopy(model)"
+        )
+    return bool(shared)
+
+
+def training_mode(model: nn.Module) -> nn.Module:
+    """As `model.train()`, but a frozen part in eval mode stays so, as does a lone BatchNorm."""
+
+    def is_frozen(part: nn.Module) -> bool:
+        trains = [weight.requires_grad for weight in part.parameters()]
+        return bool(trains) and not any(trains)
+
+    kept = [
+        part
+        for parent in model.modules()
+        for part in parent.children()
+        if not part.training and (is_frozen(part) or (parent.training and [*part.buffers(False)]))
+    ]
+    model.train()
+    for part in kept:
+        part.eval()
+    return model
+
+
 def floats_of(model: nn.Module, default: torch.dtype = torch.float32) -> torch.Tensor:
     """A tensor in the model's precision, on its device."""
-    tensors = chain(model.parameters(), model.buffers())
-    floats = (each for each in tensors if each.is_floating_point())
+    floats = (each for each in tensors_of(model) if each.is_floating_point())
     return next(floats, torch.empty(0, dtype=default))
 
 

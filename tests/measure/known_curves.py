@@ -170,5 +170,6 @@ if __name__ == "__main__":
         report(f"scaling, {shape}", partial(exponent_of, shape), 2)
     report("bump", lambda rng: fc.data_ratio(*bump_above_the_target(rng)), 16.9)
     report("twice the data", lambda rng: fc.data_ratio(*twice_the_data(rng), 0.12), 2)
+    report("300 shared rows", lambda rng: fc.data_ratio(*on_shared_rows(rng, (1000, 200))), 5)
     for name, (errors, eps, truth) in SEARCHES.items():
-        report(f"search, {name}", partial(drawn_search, errors=errors, eps=eps), truth)
+        report(f"search, {name}", partial(drawn_search, errors=errors, eps=eps), truth, 200)

@@ -101,7 +101,7 @@ class Bootstrap:
         table = curve.groupby("n")["test_error"].agg(["mean", "count"])
         self.sizes, self.count = table.index.to_numpy(int), table["count"].to_numpy(int)
         self.mean, self._logs = table["mean"].to_numpy(float), np.log(self.sizes)
-        luck, counted = _test_luck(curve, eps, 1 + 3 * side)
+        luck, counted = _test_luck(curve.reset_index(drop=True), eps, 1 + 3 * side)
         self._error = _standard_errors(curve, counted)
         self.draws = self.mean + luck + self._error * _normal(2 + 3 * side, len(table))
         self._shares = np.random.default_rng(3 + 3 * side).random((2, DRAWS + 1))

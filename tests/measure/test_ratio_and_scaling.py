@@ -78,14 +78,13 @@ def test_shared_luck_cancels_only_where_both_curves_have_blocks():
     def spread(fast):
         return width([fc.data_ratio(slow, fast)])
 
-    def without_blocks(rows):
-        return fast.assign(**{name: fast[name].mask(rows) for name in blocks})
-
     assert spread(fast) < 1.6 and spread(fast.drop(columns=blocks)) > 2
     assert spread(fast[fast.columns[::-1]]) == spread(fast)
     # Rows from an older store have no blocks. That matters only if a size has no others.
-    assert spread(without_blocks(fast.trial < 3)) < 1.7
-    assert spread(without_blocks(fast.n == fast.n.min())) == spread(fast.drop(columns=blocks))
+    older, newer = fast.query("trial < 3").drop(columns=blocks), fast.query("trial >= 3")
+    assert spread(pd.concat(each.reset_index(drop=True) for each in (older, newer))) < 1.7
+    fast.loc[fast.n == fast.n.min(), blocks] = np.nan
+    assert spread(fast) == spread(fast.drop(columns=blocks))
 
 
 def test_without_blocks_each_curve_has_test_luck_of_its_own():

@@ -90,8 +90,8 @@ def sample_complexity(
 
     Sizes grow by factors of :math:`\sqrt2` until the error has stayed below ``eps`` for a long
     stretch, so that a curve that dips and comes back is not taken at its first crossing. Then
-    both ends of the interval are narrowed by bisection. They rest on t-tests with a Bonferroni
-    correction, so the interval errs on the wide side. A rise in the curve that falls between two
+    both ends of the interval are narrowed by bisection. The search looks after every step, so
+    the interval is made to err on the wide side. A rise in the curve that falls between two
     measured sizes, or beyond ``checked_to``, cannot be seen.
 
     Args:

@@ -230,9 +230,7 @@ FAULTS = [
     Fault("draws-training", "01_setup", "figures/plots", '"test_error"', '"train_error"'),
     Fault("bars-swapped", "10_separation", "figures/plots", '"n"], bars,', '"n"], bars[::-1],'),
     Fault("shading-constant", "10_separation", "figures/plots", "math.pi / 2 *", "math.pi *"),
-    Fault(
-        "legend-swapped", "own_model", "figures/plots", "curves, labels,", "curves, labels[::-1],"
-    ),
+    Fault("legend-swapped", "own_model", "figures/plots", " lines,\n", " lines[::-1],\n"),
     Fault(
         "frames-reversed",
         "tests/figures/test_display.py::test_each_frame_is_the_picture_of_its_value",

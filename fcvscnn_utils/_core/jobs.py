@@ -35,8 +35,11 @@ def workers(executor: Any, n_jobs: Any) -> Workers:
     return int(n_jobs)
 
 
-def _on_worker(job: Work[Result], caller: int, ticket: str = "") -> tuple[list[Result], list[str]]:
+def _on_worker(
+    job: Work[Result], caller: int, default_dtype: torch.dtype, ticket: str = ""
+) -> tuple[list[Result], list[str]]:
     """`ticket` is unique, or Dask would take a repeated job for the one it has just cancelled."""
+    torch.set_default_dtype(default_dtype)
     # A forked process would wait for ever on the threads that its parent had. Other workers would
     # each take a thread for every core, and crawl.
     is_forked = os.getpid() != _IMPORTING_PROCESS
@@ -49,10 +52,12 @@ def _on_worker(job: Work[Result], caller: int, ticket: str = "") -> tuple[list[R
 
 def _in_processes(jobs: Iterable[Work[Result]], count: int) -> Any:
     # joblib ships lambdas, and shares a large array among its workers through one mapped file.
-    from joblib import Parallel, delayed
+    # scikit-learn's wrapper of it also hands on the caller's settings.
+    from sklearn.utils.parallel import Parallel, delayed
 
+    caller = os.getpid(), torch.get_default_dtype()
     parallel = Parallel(count, "loky", return_as="generator_unordered", mmap_mode="c")
-    return parallel(delayed(_on_worker)(job, os.getpid()) for job in jobs)
+    return parallel(delayed(_on_worker)(job, *caller) for job in jobs)
 
 
 def _error(future: Future[Any]) -> BaseException | None:
@@ -65,7 +70,7 @@ def _error(future: Future[Any]) -> BaseException | None:
 
 def _on_executor(jobs: Iterable[Work[Result]], executor: Executor) -> Iterator[Any]:
     futures: list[Future[Any]] = []
-    failure = None
+    caller, dtype, failure = os.getpid(), torch.get_default_dtype(), None
     # as_completed would wait for each cancellation to be confirmed, which Dask may never do.
     settled: SimpleQueue[Future[Any]] = SimpleQueue()
 
@@ -75,7 +80,7 @@ def _on_executor(jobs: Iterable[Work[Result]], executor: Executor) -> Iterator[A
 
     try:
         for job in jobs:
-            futures.append(executor.submit(_on_worker, job, os.getpid(), uuid.uuid4().hex))
+            futures.append(executor.submit(_on_worker, job, caller, dtype, uuid.uuid4().hex))
             futures[-1].add_done_callback(settled.put)
         for future in (settled.get() for _ in futures):
             if (error := _error(future)) is None:

@@ -42,18 +42,20 @@ def share_frozen_parts(first: nn.Module, second: nn.Module) -> bool:
 
 
 def training_mode(model: nn.Module) -> nn.Module:
-    """As `model.train()`, but a frozen part in eval mode stays so, as does a lone BatchNorm."""
+    """As `model.train()`, but a part that was frozen and put in eval mode stays so.
 
-    def is_frozen(part: nn.Module) -> bool:
+    A pretrained model comes wholly in eval mode. If it is tuned, then of its inner frozen layers
+    only those stay that would otherwise learn: BatchNorm, by its statistics.
+    """
+
+    def stays(part: nn.Module, parent: nn.Module) -> bool:
         trains = [weight.requires_grad for weight in part.parameters()]
-        return bool(trains) and not any(trains)
+        if hasattr(part, "running_mean"):
+            return parent.training or not any(trains)
+        return bool(trains) and not any(trains) and (parent.training or parent is model)
 
-    kept = [
-        part
-        for parent in model.modules()
-        for part in parent.children()
-        if not part.training and (is_frozen(part) or (parent.training and [*part.buffers(False)]))
-    ]
+    pairs = ((part, parent) for parent in model.modules() for part in parent.children())
+    kept = [part for part, parent in pairs if not part.training and stays(part, parent)]
     model.train()
     for part in kept:
         part.eval()
@@ -124,7 +126,8 @@ def input_dtype(model: nn.Module, x: torch.Tensor, precision: torch.dtype) -> to
         except Exception as error:
             refusals.append(error)
     if not taken:
-        raise refusals[0]
+        # A TypeError is about the output, so that dtype got furthest.
+        raise max(refusals, key=lambda error: isinstance(error, TypeError))
     if len(taken) == 1:
         return taken[0]
     if x.element_size() > 1 and torch.promote_types(like.dtype, precision) != like.dtype:

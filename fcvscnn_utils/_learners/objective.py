@@ -46,6 +46,11 @@ class Objective:
     negative_label: int = -1
     shape: tuple[int, ...] = (-1,)
 
+    def afresh(self) -> Self:
+        """A loss that is a module may keep a state, which must not pass from trial to trial."""
+        is_module = isinstance(self.loss, nn.Module)
+        return replace(self, loss=copy.deepcopy(self.loss)) if is_module else self
+
     def targets(self, y: torch.Tensor) -> torch.Tensor:
         """From class numbers to the labels that the loss takes."""
         return y if self.has_columns else y.where(y > 0, self.negative_label)
@@ -91,22 +96,21 @@ class Objective:
             signed, binary = (
                 abs(each.probe_loss(on_scale(scale, scores), y) - content) for each in (signs, bits)
             )
-            found = (
-                bits if binary < signed / 4 or math.isnan(signed) > math.isnan(binary) else signs
-            )
-            if found.prefers_right_answers(y, scores, scale):
-                return found
+            takes_bits = binary <= signed / 4 or math.isnan(signed) > math.isnan(binary)
+            for found in [bits, signs] if takes_bits else [signs]:
+                if found.prefers_right_answers(y, scores, scale):
+                    return found
         raise ValueError(
             "the loss does not reward a positive score for the label +1 and a negative one for -1. "
-            "A loss such as cross-entropy needs a model with a column for each class"
+            "A ranking loss does not fix where 0 lies, and cross-entropy needs a model with a "
+            "column for each class"
         )
 
     def probe_loss(self, output: torch.Tensor, y: torch.Tensor) -> float:
-        """The loss on made-up outputs, or NaN if it refuses them. A module keeps no trace."""
+        """The loss on made-up outputs, or NaN if it refuses them."""
         try:
-            loss = copy.deepcopy(self.loss) if isinstance(self.loss, nn.Module) else self.loss
             with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-                return float(replace(self, loss=loss).loss_of(output.clone(), self.targets(y)))
+                return float(self.afresh().loss_of(output.clone(), self.targets(y)))
         except Exception:
             return math.nan
 

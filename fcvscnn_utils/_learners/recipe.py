@@ -26,7 +26,7 @@ from .objective import Interface, Loss, Objective, Penalty
 # A sample of up to this many numbers is converted once, and a larger one a batch at a time.
 CONVERTED_AT_ONCE = 2**22
 # A schedule that cuts the step size tenfold within this share of the updates counts epochs.
-EARLY_SHARE = 0.2
+EARLY_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,10 @@ class Recipe:
         memory.keep_freed_blocks()
         steps = self.steps_for(len(rows))
         setup = self.set_up(training_mode(model), steps)
-        evaluate, pass_length = partial(interface.objective, model), self.steps_per_pass(len(rows))
+        evaluate, pass_length = (
+            partial(interface.objective.afresh(), model),
+            self.steps_per_pass(len(rows)),
+        )
         loop = Loop(evaluate, model.parameters(), setup, self.max_grad_norm, pass_length)
         loop.run(self.batches(rows, seed, interface, floats_of(model).device), steps)
         model.eval()

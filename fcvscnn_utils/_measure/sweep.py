@@ -60,9 +60,11 @@ class Sweep:
         test_size = checks.integer("test_size", options.test_size)
         self._workers = jobs.workers(options.executor, options.n_jobs)
         self.source = as_source(task, largest, test_size)
+        self.source.is_balanced = options.metric == "balanced"
         self.fitter = as_fitter(learner, self.source)
-        self.columns = self.source.columns(options.metric)
-        self.columns |= {"balanced": True} if options.metric == "balanced" else {}
+        self.columns = self.source.columns() | (
+            {"balanced": True} if self.source.is_balanced else {}
+        )
         self._store, self._asked = store, dict[int, int]()
 
         known = [series.get("d") for series in store.contents.series]

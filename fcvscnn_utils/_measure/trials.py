@@ -93,11 +93,12 @@ class Batch:
 
     def _score(self, draw: Draw, outputs: Outputs) -> Trial:
         threshold, found = self.fitter.threshold, dict[str, object]()
-        if threshold is None and len(draw.train.classes) == 2 and outputs[1].shape[1] == 1:
+        scores = np.concatenate(outputs)
+        # A constant -1 is a label, and says nothing of the scale of the learner's other answers.
+        are_scores = len(draw.train.classes) == 2 and scores.shape[1] == 1 and (scores != -1).any()
+        if threshold is None and are_scores:
             # One trial cannot tell probabilities from scores that all mean +1, so it keeps both.
-            low, high = found["score_range"] = [
-                float(f(np.concatenate(outputs))) for f in (np.min, np.max)
-            ]
+            low, high = found["score_range"] = [float(scores.min()), float(scores.max())]
             if low >= 0 and high <= 1:
                 threshold, found["if_signed"] = 0.5, self._errors(draw, outputs, 0)
         if self.with_fingerprint and draw.trial == self.trials[0]:

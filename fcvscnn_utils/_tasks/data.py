@@ -34,8 +34,8 @@ class DataTask:
         seed: Fixes the split.
         groups: A value for each row, such as its patient, or the name of a column. The rows of
             one group stay on one side of the split; by default copies do, unless
-            chance explains them. The groups of your own test set come last, and training rows that
-            share one are left out.
+            chance explains them. ``groups=x`` keeps equal inputs together in any case. The
+            groups of your own test set come last, and training rows that share one are left out.
         stratify: Give each sample the classes in the data's proportions, as nearly as its size
             allows.
 
@@ -133,10 +133,8 @@ class DataTask:
         side, rng = self.test if test else self.training, seeding.generator(seed)
         check_size(checks.integer("n", n), len(side), "test" if test else "train")
         if self.stratify:
-            chosen = splitting.stratified(side.y, n, rng)
-        else:
-            chosen = rng.choice(len(side), n, replace=False)
-        return Rows(side.table, side.ids[chosen], side.y[chosen], self.classes)
+            return side.take(splitting.stratified(side.y, n, rng))
+        return side.take(rng.choice(len(side), n, replace=False))
 
     @cached_property
     def digest(self) -> str:

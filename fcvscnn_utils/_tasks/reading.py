@@ -100,6 +100,8 @@ def read(
         )
     if groups is None:
         return tables, given_labels, None
+    if groups is parts[0][0]:  # Without its column of labels, and with the test set.
+        return tables, given_labels, splitting.copy_numbers(*tables)
     _check_index(parts[0][0], groups, "groups")
     groups = np.concatenate(group_columns) if group_columns else groups
     return tables, given_labels, _group_numbers(groups, sum(map(len, tables)))

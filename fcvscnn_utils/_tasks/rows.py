@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -199,6 +199,9 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(self, ids=self.ids[positions], y=self.y[positions])
 
     def tensor(self, part: np.ndarray | slice = ALL, *, training: bool = False) -> torch.Tensor:
         return self.table.tensor(self.ids[part], training=training)

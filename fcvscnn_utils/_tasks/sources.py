@@ -10,7 +10,7 @@ import numpy as np
 from .._core import checks, groups, memory, seeding, settings
 from .._core.devices import plain_torch
 from .._core.protocols import Record
-from . import simulators
+from . import simulators, splitting
 from .data import DataTask, check_size
 from .red_green import RedGreenTask
 from .rows import Rows, Table
@@ -30,6 +30,8 @@ class Source:
     train_rows = test_rows = np.iinfo(int).max
     # The block of each test row, by its id, where all trials share them.
     block_of: np.ndarray | None = None
+    # Whether the classes count alike in the error, so that a test sample must hold them all.
+    is_balanced = False
     # A sample exists this many times at its peak: as drawn, as labeled in float64, and in blocks.
     copies = 4
 
@@ -80,7 +82,7 @@ class Source:
     def description(self) -> settings.Description:
         return settings.describe(self.task)
 
-    def columns(self, metric: str) -> Record:
+    def columns(self) -> Record:
         """What every row of a curve says of this task."""
         return {}
 
@@ -103,6 +105,9 @@ class Data(Source):
         self.block_of = seeding.generator(0).integers(BLOCKS, size=len(group), dtype="u1")[group]
 
     def _rows(self, n: int, seed: int, test: bool) -> Rows:
+        if test and self.is_balanced and n < self.test_rows:
+            rows = self.task.test
+            return rows.take(splitting.evenly(rows.y, n, seeding.generator(seed)))
         return self.task.choose(n, seed, test=test)
 
     @cached_property
@@ -115,10 +120,10 @@ class Data(Source):
         # The digest covers the split, however it was asked for.
         return settings.Description("DataTask", found, {"stratify": False}, ignored=("groups",))
 
-    def columns(self, metric: str) -> Record:
+    def columns(self) -> Record:
         test, task = self.task.test, self.task
         counts = np.bincount(test.y)
-        share = 1 / np.count_nonzero(counts) if metric == "balanced" else counts.max() / len(test)
+        share = 1 / np.count_nonzero(counts) if self.is_balanced else counts.max() / len(test)
         return {
             "test_rows": int(np.count_nonzero(np.bincount(task.test_table_groups[test.ids]))),
             "constant_error": float(1 - share),
@@ -131,8 +136,10 @@ class Simulator(Source):
 
     def __init__(self, task: Any, moves: list[groups.Element], n: int, test_size: int) -> None:
         super().__init__(task, moves)
-        self._probe_size = min(n, PROBE_ROWS)
-        self.classes = simulators.examine(task, self._probe_size, test_size)
+        if isinstance(task, DataTask):
+            self.train_rows, self.test_rows = task.counts["train"], task.counts["test"]
+        self._probe_size = min(n, PROBE_ROWS, self.train_rows)
+        self.classes = simulators.examine(task, self._probe_size, min(test_size, self.test_rows))
 
     def _rows(self, n: int, seed: int, test: bool) -> Rows:
         rows = simulators.draw(self.task, n, seed, test)
@@ -142,7 +149,13 @@ class Simulator(Source):
                 f"first samples showed {len(self.classes)} classes; list them all in its "
                 "attribute `classes`"
             )
+        if test and self.is_balanced and len(np.unique(rows.y)) < len(self.classes):
+            raise ValueError("the balanced error needs test rows of every class; raise test_size")
         return replace(rows, classes=self.classes)
+
+    def columns(self) -> Record:
+        # All that is known of its labels is how many there are.
+        return {"test_labels": len(self.classes)} if len(self.classes) > 2 else {}
 
     @cached_property
     def probe(self) -> Rows:
@@ -161,7 +174,8 @@ def as_source(task: Any, n: int, test_size: int) -> Source:
     while isinstance(task, Scrambled):
         moves.insert(0, task.element)
         task = task.task
-    if getattr(type(task), "sample", None) is DataTask.sample:
+    # A subclass with samples of its own must not be bypassed.
+    if all(getattr(type(task), k, None) is vars(DataTask)[k] for k in ("sample", "test_sample")):
         return Data(task, moves)
     if settings.is_built_in(task):
         return Source(task, moves)

@@ -1,5 +1,6 @@
 """Which rows belong together, which are held out, and which a sample takes."""
 
+import math
 import pickle
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -122,12 +123,22 @@ def held_out(groups: np.ndarray, y: np.ndarray, share: float, rng: np.random.Gen
     return is_chosen[groups]
 
 
-def stratified(y: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """`n` positions in `y`, with its classes in proportion: the largest remainders round up."""
-    quotas, remainders = np.divmod(n * np.bincount(y), len(y))
-    quotas[np.lexsort([rng.random(len(quotas)), -remainders])[: n - quotas.sum()]] += 1
+def _by_quotas(y: np.ndarray, quotas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     chosen = [
         rng.choice(np.flatnonzero(y == label), quotas[label], replace=False)
         for label in np.flatnonzero(quotas)
     ]
     return rng.permutation(np.concatenate(chosen))
+
+
+def stratified(y: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """`n` positions in `y`, with its classes in proportion: the largest remainders round up."""
+    quotas, remainders = np.divmod(n * np.bincount(y), len(y))
+    quotas[np.lexsort([rng.random(len(quotas)), -remainders])[: n - quotas.sum()]] += 1
+    return _by_quotas(y, quotas, rng)
+
+
+def evenly(y: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """About `n` positions in `y`, of every class alike, or all of a class that has too few."""
+    counts = np.bincount(y)
+    return _by_quotas(y, counts.clip(max=math.ceil(n / np.count_nonzero(counts))), rng)

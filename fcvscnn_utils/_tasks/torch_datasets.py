@@ -41,26 +41,38 @@ def _origins(dataset: Any) -> list[Any]:
 
 
 def _class_numbers(dataset: Any) -> dict[Any, int]:
+    """How a Dataset, or one that it wraps, seems to number its classes."""
+    if hasattr(dataset, "class_to_idx"):
+        return dict(dataset.class_to_idx)
+    inner = (
+        each for each in getattr(dataset, "__dict__", {}).values() if isinstance(each, data.Dataset)
+    )
     names = enumerate(getattr(dataset, "classes", ()))
-    return getattr(dataset, "class_to_idx", {name: k for k, name in names if isinstance(name, str)})
+    own = {name: number for number, name in names if isinstance(name, str)}
+    return own or next(map(_class_numbers, inner), {})
+
+
+def _renumbering(origin: Any, numbers: dict[Any, int]) -> dict[int, int]:
+    """Each folder of images numbers the classes that it holds, so the first one's `numbers` win."""
+    own, is_first = _class_numbers(origin), not numbers
+    for name, number in own.items():
+        numbers.setdefault(name, number if is_first else max(numbers.values()) + 1)
+    change = {number: numbers[name] for name, number in own.items() if number != numbers[name]}
+    if change and (
+        not hasattr(origin, "class_to_idx") or getattr(origin, "target_transform", None)
+    ):
+        raise ValueError(
+            "the Datasets seem to number their classes differently. Give each an attribute "
+            "class_to_idx, from the names to the labels that it returns, and no target_transform"
+        )
+    return change
 
 
 def _renumbered(dataset: Any, labels: list[Any], numbers: dict[Any, int]) -> Iterator[Any]:
-    """Each folder of images numbers the classes that it holds, so the first one's `numbers` win."""
     changes: dict[int, dict[int, int]] = {}
     for origin, label in zip(_origins(dataset), labels, strict=True):
         if id(origin) not in changes:
-            own, is_first = _class_numbers(origin), not numbers
-            for name, number in own.items():
-                numbers.setdefault(name, number if is_first else max(numbers.values()) + 1)
-            changes[id(origin)] = {
-                k: numbers[name] for name, k in own.items() if k != numbers[name]
-            }
-            if changes[id(origin)] and getattr(origin, "target_transform", None):
-                raise ValueError(
-                    "the Datasets number their classes differently, and a target_transform hides "
-                    "the numbers; give both the same class folders"
-                )
+            changes[id(origin)] = _renumbering(origin, numbers)
         change = changes[id(origin)]
         yield change.get(checks.array(label).item(), label) if change else label
 

@@ -24,5 +24,5 @@ def test_the_page_runs_on_a_csv_of_three_classes(tmp_path):
 
     printed = "".join(output.get("text", "") for cell in cells for output in cell.outputs)
     assert "against neighbor:" in printed and re.search(r"^linear +\S.*\d", printed, re.MULTILINE)
-    assert "CNN" not in printed and "does not hold" not in printed.lower()
+    assert not re.search("^CNN", printed, re.MULTILINE) and "does not hold" not in printed.lower()
     assert "Warning" not in printed

@@ -15,6 +15,7 @@ from torch.optim import lr_scheduler
 import fcvscnn_utils as fc
 from fcvscnn_utils._learners import loop, together
 from fcvscnn_utils._learners.fitters import as_fitter
+from fcvscnn_utils._learners.modules import training_mode
 from fcvscnn_utils._tasks.sources import Draw, as_source
 
 TASK = fc.QuadraticTask(3)
@@ -111,6 +112,45 @@ def test_an_optimizer_that_insists_on_its_optional_closure():
 @pytest.mark.parametrize("labels", [Y, (Y > 0).long()], ids=["signs", "0 and 1"])
 def test_every_spelling_of_the_logistic_loss_trains_alike(loss, labels):
     torch.testing.assert_close(recipe(loss=loss)(X, labels)(NEW_X), recipe()(X, Y)(NEW_X))
+
+
+def test_a_hinge_loss_gets_the_labels_that_it_was_written_for():
+    signs, bits = (
+        recipe(loss=lambda s, y, sign=sign: F.relu(1 - sign(y) * s).mean())(X, Y)(NEW_X)
+        for sign in (lambda y: y, lambda y: 2 * y - 1)
+    )
+    torch.testing.assert_close(signs, bits)
+
+
+def test_a_loss_with_a_state_begins_anew_in_each_trial():
+    class Fading(nn.Module):
+        calls = 0
+
+        def forward(self, scores, y):
+            self.calls += 1
+            return F.softplus(-y * scores).mean() / self.calls
+
+    learner = recipe(loss=Fading())
+    torch.testing.assert_close(learner(X, Y)(NEW_X), learner(X, Y)(NEW_X))
+
+
+def test_a_head_with_spare_columns_is_scored_by_its_largest():
+    draws, outputs = in_one_batch(learner := recipe(partial(mlp, outputs=5), steps=1))
+    draw = draws[0]
+    chosen = learner(draw.train.floats(), draw.train.labels(), seed=draw.learner_seed)(
+        draw.test.floats()
+    )
+    error = fc.learning_curve(learner, TASK, [24], 1, test_size=30).test_error[0]
+    assert error == np.mean(chosen.argmax(1).numpy() != draw.test.y) and np.isnan(outputs).any()
+
+
+def test_a_tuned_pretrained_model_trains_with_dropout_but_frozen_statistics():
+    def frozen():
+        return nn.Sequential(nn.BatchNorm1d(8), nn.Dropout()).requires_grad_(False)
+
+    tuned = nn.Sequential(frozen(), nn.Linear(8, 8)).eval()
+    model = training_mode(mlp(tuned, frozen().eval()))
+    assert [layer.training for layer in (*model[1][0], *model[2])] == [False, True, False, False]
 
 
 def test_each_pass_of_minibatches_reads_every_row_once():
@@ -331,7 +371,6 @@ SHARED = mlp()
         ({"make_model": lambda: None}, "must return an nn.Module"),
         ({"make_model": lambda: nn.Linear(5, 1)}, r"inputs of shape \(8, 6\)"),
         ({"make_model": lambda: nn.GRU(6, 1)}, "one tensor, not a tuple"),
-        ({"make_model": partial(mlp, outputs=5)}, "a column for each of the 2 classes"),
         ({"make_optimizer": SGD(SHARED.parameters())}, "make_optimizer must be a function"),
         ({"make_optimizer": lambda _: SGD(SHARED.parameters())}, "parameters that it is given"),
         ({"make_optimizer": lambda model: SGD(model.parameters())}, "and not the model"),

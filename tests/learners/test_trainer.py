@@ -11,7 +11,6 @@ from torch.utils._pytree import tree_leaves
 
 import fcvscnn_utils as fc
 from fcvscnn_utils._core import devices, memory
-from fcvscnn_utils._learners import network as base
 from fcvscnn_utils._learners.stacked import blockwise, training
 
 TASK = fc.QuadraticTask(3)
@@ -71,7 +70,7 @@ def test_hand_written_gradient_is_autograds(trials, n, dim, width, block):
 @pytest.mark.parametrize("depth", [1, 2])
 def test_no_tensor_grows_with_trials_times_n_times_width(monkeypatch, depth):
     monkeypatch.setattr(blockwise, "CPU_BLOCK", 2**12)
-    monkeypatch.setattr(base, "CPU_BATCH", 2**15)
+    monkeypatch.setattr(memory, "CPU_BATCH", 2**15)
     net = fc.FullyConnected(64, 1, depth=depth, device="cpu")
     with Recorder() as seen:
         fc.learning_curve(net, TASK, [600], trials=8, test_size=600)

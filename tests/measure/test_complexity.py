@@ -7,7 +7,7 @@ from tests.measure.known_curves import SEARCHES, coverage, drawn_search, repeate
 
 
 class UnitInterval:
-    """Uniform inputs, all labeled +1, so that `x - e` has error exactly e."""
+    """Uniform inputs, all labeled +1, so that `x >= e` has error exactly e."""
 
     def sample(self, n, seed):
         return np.random.default_rng(seed).random((n, 1)), np.ones(n)
@@ -16,7 +16,7 @@ class UnitInterval:
 def with_error(error):
     def learner(x, y):
         threshold = error(len(x))
-        return lambda new: new - threshold
+        return lambda new: new >= threshold
 
     return learner
 

@@ -11,6 +11,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -102,6 +103,13 @@ def test_a_precomputed_kernel_is_cut_to_the_sample():
         for name, inputs in [("linear", x), ("precomputed", x @ x.T)]
     )
     assert linear.tolist() == pytest.approx(kernel.tolist(), abs=0.015)
+
+
+def test_an_estimator_that_refuses_the_container_gets_plain_rows():
+    x = TABLE.to_numpy()
+    forms = x, sparse.csr_array(x), TABLE.set_axis([0, "noise"], axis=1)
+    first, *others = (fc.learning_curve(GaussianNB(), fc.DataTask(e, Y), [50], 2) for e in forms)
+    assert all(map(first.equals, others))
 
 
 def test_an_abstention_is_wrong_whatever_it_is_called():

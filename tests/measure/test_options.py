@@ -106,6 +106,28 @@ def test_the_blocks_measure_the_luck_of_the_test_rows(metric):
     assert claimed == pytest.approx(rows.test_error.std(), rel=4 / 300**0.5)
 
 
+def test_the_balanced_error_of_a_test_sample_counts_a_rare_class():
+    task = fc.DataTask(X, np.arange(1200) < 8)
+    curve = fc.learning_curve(DummyClassifier(), task, [50], test_size=20, metric="balanced")
+    assert (curve.test_error == 0.5).all()
+
+
+def test_groups_x_keeps_equal_inputs_together_whatever_their_labels():
+    frame = pd.DataFrame(np.tile(X[:200], (2, 1))).assign(y=np.arange(400) < 200)
+    task = fc.DataTask(frame, "y", groups=frame)
+    assert not torch.isin(task.test_sample(task.counts["test"])[0], task.sample(300)[0]).any()
+
+
+def test_a_subclass_is_tested_on_its_own_test_samples():
+    class Mirrored(fc.DataTask):
+        def test_sample(self, n, seed=0):
+            x, y = super().test_sample(n, seed)
+            return -x, y
+
+    curve = fc.learning_curve(LogisticRegression(), Mirrored(X, X[:, 0] > 0), [200], 2)
+    assert curve.test_error.min() > 0.9
+
+
 def test_inputs_and_their_features_share_their_blocks():
     features = fc.DataTask(2 * X[:, ::-1], np.array(["a", "b", "c"])[Y])
     curves = (fc.learning_curve(KNeighborsClassifier(), t, [50], 2) for t in (TASK, features))
@@ -156,7 +178,7 @@ def test_a_store_records_each_option_and_refuses_a_change(tmp_path):
         measure(groups=np.arange(1200) // 2)
 
 
-def test_processes_take_lambdas_and_give_the_same_rows():
+def test_processes_take_lambdas_and_give_the_same_rows(request):
     def noisy(x, y):
         return lambda new: new[:, :3] + torch.randn(3)
 
@@ -168,5 +190,9 @@ def test_processes_take_lambdas_and_give_the_same_rows():
         assert measure(n_jobs=2).equals(measure())
     search = partial(fc.sample_complexity, SVC(), fc.QuadraticTask(1), max_n=64, test_size=100)
     assert search(n_jobs=-1, metric="balanced") == search(metric="balanced")
+    request.addfinalizer(partial(torch.set_default_dtype, torch.float32))
+    torch.set_default_dtype(torch.float64)
+    measure = partial(fc.learning_curve, noisy, TASK, [5], 2)
+    assert measure(n_jobs=2).equals(measure())
     with pytest.raises(ZeroDivisionError):
         fc.learning_curve(lambda x, y: 1 / 0, TASK, [5], n_jobs=2)

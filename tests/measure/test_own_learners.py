@@ -92,6 +92,14 @@ def test_signed_scores_that_happen_to_lie_between_zero_and_one_stay_signed():
     assert ((found - 0.5).abs() - 0.4).abs().max() < 0.04 and found.max() > 0.5
 
 
+def test_samples_of_one_class_do_not_change_how_probabilities_are_read():
+    def learner(x, y):
+        model = LogisticRegression().fit(x**2, y)
+        return lambda z: model.predict_proba(z**2)[:, 1]
+
+    assert errors(learner, sizes=[1, 200])[6:].tolist() == errors(learner, sizes=[200]).tolist()
+
+
 def test_the_reading_is_settled_for_a_whole_file(tmp_path):
     def signed(x, y):
         return lambda z: torch.full([len(z)], 0.3 * y[0])

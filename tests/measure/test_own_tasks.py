@@ -122,6 +122,18 @@ def test_class_numbers():
         measure(lambda n, seed: (X[:n], ["cat"] * n))
 
 
+def test_curves_on_different_numbers_of_classes_are_not_compared():
+    def curve(classes):
+        def sample(n, seed):
+            x = TASK.sample(n, seed)[0]
+            return x, x[:, :classes].argmax(dim=1)
+
+        return measure(sample)
+
+    with pytest.raises(ValueError, match="labels"):
+        fc.data_ratio(curve(3), curve(4))
+
+
 def teacher(n, seed):
     rng = np.random.default_rng(seed)
     direction, x = rng.normal(size=5), rng.normal(size=(n, 5))

@@ -255,7 +255,7 @@ def test_the_readers_own_model_is_left_as_it_was():
     [
         (partial(lr_scheduler.StepLR, step_size=10), "as if it counted epochs"),
         (partial(lr_scheduler.CosineAnnealingLR, T_max=20), "as if it counted epochs"),
-        (partial(lr_scheduler.ExponentialLR, gamma=0.9), "as if it counted epochs"),
+        (partial(lr_scheduler.ExponentialLR, gamma=0.97), "as if it counted epochs"),
         (partial(lr_scheduler.ReduceLROnPlateau, mode="max"), "no validation set"),
     ],
 )

@@ -45,6 +45,21 @@ def test_classes_are_matched_by_name(test):
     assert fc.learning_curve(KNeighborsClassifier(1), task, [30], 1).test_error[0] == 0
 
 
+def test_a_wrapper_that_may_hide_another_numbering_is_refused():
+    class Wrapper(Dataset):
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __len__(self):
+            return len(self.inner)
+
+        def __getitem__(self, index):
+            return self.inner[index]
+
+    with pytest.raises(ValueError, match="number their classes differently"):
+        fc.DataTask(Wrapper(Folder(range(0, 60, 2))), test=Wrapper(LACKS_ANTS))
+
+
 def jitter(x):
     return x + torch.rand(1)
 

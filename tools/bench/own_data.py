@@ -87,7 +87,7 @@ def report_own_data() -> None:
 def report_processes() -> None:
     x, y = images()
     task = fc.DataTask(x, y)
-    recipe = fc.Recipe(make_model, torch.optim.Adam, 5 * STEPS, BATCH_SIZE, device="cpu")
+    recipe = fc.Recipe(make_model, torch.optim.Adam, 8 * STEPS, BATCH_SIZE, device="cpu")
     print(f"\n| n_jobs | Seconds for {8 * TRIALS} trials |\n|---|---|")
     for name, n_jobs in [("None", None), ("2, first call", 2), ("2", 2)]:
         start = time.perf_counter()

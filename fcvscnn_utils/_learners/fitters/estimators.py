@@ -1,6 +1,7 @@
 """A scikit-learn estimator, on the reader's own rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -64,14 +65,13 @@ class EstimatorFitter(Fitter):
         ):
             # A kernel has a column for each example, of which the sample's count.
             return self._fit_on(lambda rows: _flat(rows)[:, sample.ids], sample)
-        if is_table or sample.table.numbers is None:
+        if sample.table.numbers is None:
             return self._fit_on(_own, sample)
-        # Most estimators refuse images, and a single column that is no table.
-        try:
-            if self._is_classifier:
+        # Many estimators refuse a sparse table, and most refuse images or a lone column.
+        refusals = (ValueError, LookupError, AttributeError, RuntimeError) * (not is_table)
+        with suppress(TypeError, *refusals):
+            if is_table or self._is_classifier:
                 return self._fit_on(_own, sample)
-        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError):
-            pass
         return self._fit_on(_flat, sample)
 
     def _fit_on(self, inputs: Callable[[Rows], Any], sample: Rows) -> Predict:

@@ -99,7 +99,8 @@ class FunctionFitter(Fitter):
                 raise ValueError(
                     "the learner reuses a model across trials: it changes something that was made "
                     "outside it, and a trial that was run again gave other predictions. Build "
-                    "the model inside the learner, or use fc.Recipe"
+                    "the model inside the learner, or use fc.Recipe. If it only keeps a log, seed "
+                    "its generator, as in np.random.default_rng(np.random.randint(2**31))"
                 )
             go_on()
         return outputs

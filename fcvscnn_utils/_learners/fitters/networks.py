@@ -4,24 +4,34 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from ..._core import devices, memory, seeding, settings
 from ..._core.devices import plain_torch
+from ..._tasks.rows import Rows
 from ..._tasks.sources import Draw, Source
 from .. import together
 from ..modules import ModulePredictor
 from ..network import Network
 from ..objective import Interface
 from ..recipe import Recipe
-from .base import Fitter, Outputs, checked
+from .base import Fitter, Outputs, as_outputs, checked
 
 # On a CPU, trials gain from sharing a call only while many of them fit in the threads' caches.
 CPU_TOGETHER = 2**20
 CPU_FEWEST = 8
 # A step through torch.func costs about as much as this many plain ones.
 VMAP_COST = 2
+
+
+def _without_spare_columns(outputs: np.ndarray, rows: Rows) -> np.ndarray:
+    """A model may have more outputs than there are classes. To choose one of those is a mistake."""
+    if outputs.shape[1] <= (classes := len(rows.classes)):
+        return outputs
+    chosen = outputs.argmax(axis=1)
+    return as_outputs(np.where(chosen < classes, chosen, np.nan), classes)
 
 
 class NetworkFitter(Fitter):
@@ -99,7 +109,9 @@ class RecipeFitter(Fitter):
                 predict = recipe.fit(draw.train, draw.learner_seed, prototype, interface)
             with seeding.seeded_globals(draw.learner_seed):
                 train, test = (
-                    checked(predict.outputs(rows.table, rows.ids), len(rows))
+                    _without_spare_columns(
+                        checked(predict.outputs(rows.table, rows.ids), len(rows)), rows
+                    )
                     for rows in (draw.train, draw.test)
                 )
             yield train, test

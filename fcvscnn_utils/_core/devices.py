@@ -4,7 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -49,32 +49,45 @@ def describe(device: torch.device) -> str:
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
 
 
-class _ExactCudnn:
-    """By default cuDNN rounds float32 to ten bits, and adds in an order that varies.
+def _restore_precision(operation: Any, precision: str) -> None:
+    operation.fp32_precision = "none"  # It may only have inherited the value.
+    if operation.fp32_precision != precision:
+        operation.fp32_precision = precision
 
-    Its settings belong to the process, so the last thread to leave restores them.
+
+class _ExactFloat32:
+    """A GPU may round float32 to ten bits, and cuDNN may add in an order that varies.
+
+    The settings belong to the process, so the last thread to leave restores them.
     """
 
     def __init__(self) -> None:
         self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
-        cudnn: Any = torch.backends.cudnn
         with self._lock:
             if not self._users:
-                # allow_tf32 also sets the two precisions, and cannot be read if a caller has.
-                for kind in (cudnn.conv, cudnn.rnn):
-                    self._restore.callback(setattr, kind, "fp32_precision", kind.fp32_precision)
-                for name, before, value in [
-                    ("allow_tf32", cudnn.conv.fp32_precision == "tf32", False),
-                    ("deterministic", cudnn.deterministic, True),
-                    ("benchmark", cudnn.benchmark, False),
-                ]:
-                    self._restore.callback(setattr, cudnn, name, before)
-                    # Torch 2.9.0 warns of the first use of allow_tf32.
-                    with warnings.catch_warnings(action="ignore"):
-                        setattr(cudnn, name, value)
+                # Torch 2.9.0 warns of the first use of allow_tf32.
+                with warnings.catch_warnings(action="ignore"):
+                    self._switch_on()
             self._users += 1
+
+    def _switch_on(self) -> None:
+        backends: Any = torch.backends
+        cudnn, undo = backends.cudnn, self._restore.callback
+        operations = cudnn.conv, cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
+        for operation in operations:
+            undo(_restore_precision, operation, operation.fp32_precision)
+        # Torch's older switches must agree with those, and cannot be read if they do not.
+        undo(setattr, cudnn, "allow_tf32", cudnn.conv.fp32_precision == "tf32")
+        with suppress(RuntimeError):
+            undo(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        for name in ("deterministic", "benchmark"):
+            undo(setattr, cudnn, name, getattr(cudnn, name))
+        cudnn.allow_tf32, cudnn.deterministic, cudnn.benchmark = False, True, False
+        torch.set_float32_matmul_precision("highest")
+        for operation in operations:
+            operation.fp32_precision = "ieee"
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
@@ -83,13 +96,13 @@ class _ExactCudnn:
                 self._restore.close()
 
 
-_EXACT_CUDNN = _ExactCudnn()
+_EXACT_FLOAT32 = _ExactFloat32()
 
 
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """Gradients on; inference mode, autocast and TF32 convolutions off. Also a decorator."""
-    with torch.inference_mode(False), torch.enable_grad(), _EXACT_CUDNN, ExitStack() as stack:
+    """Gradients on; inference mode, autocast and TF32 off. Also a decorator."""
+    with torch.inference_mode(False), torch.enable_grad(), _EXACT_FLOAT32, ExitStack() as stack:
         for kind in ("cpu", "cuda", "mps"):
             if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))

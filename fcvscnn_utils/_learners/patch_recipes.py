@@ -34,7 +34,8 @@ class ShufflePatches(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not self.training:
             return x
-        orders = torch.rand(len(x), self.patches, 1, device=x.device).argsort(dim=1)
+        # Drawn on the CPU, since a GPU's generator gives other numbers for the same seed.
+        orders = torch.rand(len(x), self.patches, 1, device="cpu").argsort(dim=1).to(x.device)
         return x.unflatten(1, (self.patches, -1)).take_along_dim(orders, dim=1).flatten(1)
 
 

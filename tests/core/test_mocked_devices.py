@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -104,6 +106,24 @@ def test_a_model_runs_with_exact_convolutions_and_may_set_flags_itself(monkeypat
     fc.learning_curve(recipe, TASK, [8], 2)
     assert seen == {(False, True, False)}
     assert cudnn_settings() == (True, False, True) and CUDNN.allow_tf32
+
+
+@pytest.mark.parametrize(
+    "switch_on", ["backends.fp32_precision = 'tf32'", "set_float32_matmul_precision('high')"]
+)
+def test_tf32_is_off_inside_and_as_it_was_afterwards(switch_on):
+    # In a process of its own, since torch cannot put these settings back to its defaults.
+    script = f"""
+import torch
+from fcvscnn_utils._core.devices import plain_torch
+torch.{switch_on}
+operations = torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul
+with plain_torch():
+    assert [each.fp32_precision for each in operations] == 3 * ["ieee"]
+    assert not torch.backends.cuda.matmul.allow_tf32
+assert [each.fp32_precision for each in operations] == 3 * ["tf32"]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_thread_that_leaves_first_keeps_them_exact_for_the_other():

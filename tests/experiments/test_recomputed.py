@@ -48,6 +48,7 @@ def the_slice():
     candidates = sorted(
         (name.startswith("cifar"), size_of(series) < TELLING, size_of(series), name, index)
         for name in SHIPPED
+        if not EXPERIMENTS[name].needs_gpu
         for index, series in enumerate(EXPERIMENTS[name].series)
     )
     seen = set()

@@ -64,3 +64,12 @@ def test_augmentation_moves_whole_patches_and_only_in_training():
 def test_bad_settings_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_patches_are_shuffled_by_the_cpus_generator_on_any_device():
+    shuffle, states = patch_recipes.ShufflePatches(4), []
+    for device in ("cpu", "meta"):
+        torch.manual_seed(0)
+        shuffle(torch.zeros(3, 8, device=device))
+        states.append(torch.get_rng_state())
+    assert states[0].equal(states[1])

@@ -109,8 +109,8 @@ def _error_and_examples(log_noise: float) -> tuple[float, float]:
     overlap, missing = share @ cleaned**2, share @ variance
     nodes, weights = special.roots_hermitenorm(48)
     u = math.sqrt(overlap) * nodes
-    surprise = np.exp(-(u**2) / 2 - special.log_ndtr(u) - special.log_ndtr(-u))
-    information = weights @ surprise / ((2 * math.pi) ** 1.5 * math.sqrt(missing))
+    integrand = np.exp(-(u**2) / 2 - special.log_ndtr(u) - special.log_ndtr(-u))
+    information = weights @ integrand / ((2 * math.pi) ** 1.5 * math.sqrt(missing))
     return math.atan(math.sqrt(missing / overlap)) / math.pi, 2 / (noise * information)
 
 

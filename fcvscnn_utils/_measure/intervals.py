@@ -5,6 +5,7 @@ read off in the same way.
 """
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from scipy import optimize, special
 
 TAIL, DRAWS = 0.025, 4000
-Z = float(special.ndtri(1 - TAIL))
+Z = NormalDist().inv_cdf(1 - TAIL)
 # Sizes within this factor of each other are taken to fail about as often.
 NEIGHBORHOOD = 3
 # A rise of this many standard errors is a real bump, which the decreasing fit must not erase.

@@ -29,7 +29,7 @@ def is_frame(x: Any) -> bool:
 
 
 def is_sparse(x: Any) -> bool:
-    return sparse.issparse(x)
+    return sparse.issparse(x)  # Whose stubs would narrow x to a class without methods.
 
 
 def as_pandas(frame: Any) -> pd.DataFrame:

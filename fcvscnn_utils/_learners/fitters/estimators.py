@@ -58,12 +58,9 @@ class EstimatorFitter(Fitter):
     def _fit(self, sample: Rows) -> Predict:
         values = sample.table.values
         is_table = len(getattr(values, "shape", ())) == 2
-        if (
-            is_table
-            and "precomputed" in self._settings.values()
-            and values.shape[0] == values.shape[1]
-        ):
-            # A kernel has a column for each example, of which the sample's count.
+        is_square = is_table and values.shape[0] == values.shape[1]
+        if is_square and "precomputed" in self._settings.values():
+            # A kernel has a column for each example, and only the sample's may be used.
             return self._fit_on(lambda rows: _flat(rows)[:, sample.ids], sample)
         if sample.table.numbers is None:
             return self._fit_on(_own, sample)
@@ -84,11 +81,8 @@ class EstimatorFitter(Fitter):
 
         y = self._labels[sample.y]
         model.fit(inputs(sample), y)
-        if (
-            -1 in self._labels.tolist()
-            and -1 in y
-            and -1 not in list(getattr(model, "classes_", [-1]))
-        ):
+        has_minus_one = -1 in self._labels.tolist() and -1 in y
+        if has_minus_one and -1 not in list(getattr(model, "classes_", [-1])):
             raise ValueError(
                 "the estimator takes the label -1 to mean 'unlabeled', but a task counts it as a "
                 "class, and would test on it. Drop the unlabeled rows or, if -1 is a class, "

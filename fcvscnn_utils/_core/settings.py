@@ -31,7 +31,14 @@ class Description(NamedTuple):
         if is_named and stored["kind"] != self.kind:
             return f"a {stored['kind']}"
         was = self.settings | self.defaults | stored["settings"]
-        changed = [k for k, now in self.settings.items() if was[k] != now and k not in self.ignored]
+        changed = [
+            name
+            for name, now in self.settings.items()
+            # scikit-learn gives this value to a setting that it is about to drop.
+            if was[name] != now
+            and name not in self.ignored
+            and "deprecated" not in (was[name], now)
+        ]
         listed = ", ".join(f"{name} = {was[name]!r}" for name in changed)
         return listed and f"with {listed}"
 

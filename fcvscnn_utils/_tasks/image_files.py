@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,16 @@ SUFFIXES = {
     *(".webp", ".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),
 }
 # What file managers and network drives put beside photographs begins with one of these.
-NO_PHOTOGRAPHS = (".", "@eaDir", "@__thumb", "@Recycle", "#recycle", "#snapshot", "__MACOSX")
+NO_PHOTOGRAPHS = (
+    ".",
+    "@eaDir",
+    "@__thumb",
+    "@Recycle",
+    "#recycle",
+    "#snapshot",
+    "__MACOSX",
+    "Thumbs.db",
+)
 # What undoes each EXIF orientation.
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -121,7 +131,7 @@ def read_files(paths: Sequence[Path]) -> np.ndarray:
 
 
 def image_paths(folder: Path) -> list[Path]:
-    """The images in a folder and below it, in order. Other files are counted in a warning."""
+    """The images in a folder and below it, in order. What may be one too is counted aloud."""
     found = [
         path
         for path in sorted(folder.rglob("*"))
@@ -131,10 +141,11 @@ def image_paths(folder: Path) -> list[Path]:
     paths = [path for path in found if path.suffix.lower() in SUFFIXES and not path.is_dir()]
     if not paths:
         raise ValueError(f"{folder} holds no image files (.png, .jpg and the like)")
-    if skipped := sorted(path.name for path in {*found} - {*paths}):
+    others = sorted(path.name for path in {*found} - {*paths})
+    if skipped := [name for name in others if "image" in (guess_type(name)[0] or "image")]:
         warn(
-            f"read {len(paths):,} images from {folder}, and skipped {len(skipped):,} other files "
-            f"or linked folders: {checks.some(skipped)}"
+            f"read {len(paths):,} images from {folder}, and skipped {len(skipped):,} files of "
+            f"other formats, or linked folders: {checks.some(skipped)}"
         )
     return paths
 

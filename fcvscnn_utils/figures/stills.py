@@ -18,6 +18,8 @@ _PIXELS_PER_INCH = 100
 STILL_DPI = 170
 
 Phone = int | Callable[[], Figure] | None
+# Of the small print under a figure.
+LETTERS_AN_INCH = 18
 
 
 def render(figure: Figure, dpi: int, stored: str | None = None) -> str:
@@ -39,8 +41,10 @@ def _mark_as_stored(figure: Figure, stored: str | None) -> None:
         note = f"Stored results. To remake them: python -m fcvscnn_utils run {stored}"
         if figure.get_figwidth() <= narrow.WIDTH:
             note = narrow.wrapped(note)
-            figure.set_figheight(figure.get_figheight() + 0.15 * note.count("\n"))
-        size = narrow.SMALLEST_FONT if "\n" in note else 7.5
+        elif len(note) > LETTERS_AN_INCH * figure.get_figwidth():
+            note = note.replace(": ", ":\n")
+        figure.set_figheight(figure.get_figheight() + 0.15 * note.count("\n"))
+        size = narrow.SMALLEST_FONT if figure.get_figwidth() <= narrow.WIDTH else 7.5
         figure.supxlabel(note, x=0.995, ha="right", fontsize=size, color="#555555")
 
 

@@ -38,7 +38,7 @@ def encoded(columns):
 
 
 def weekday(frame):
-    return pd.DataFrame({"day": frame.when.dt.dayofweek})
+    return pd.DataFrame({"day": frame.when.dt.day_of_week})
 
 
 CASES = {

@@ -123,10 +123,11 @@ def test_stray_hidden_and_copied_files_change_nothing(folder):
     (folder / ".thumbnails").mkdir()
     for name in ("notes.txt", "Thumbs.db", "a.pdf", ".DS_Store", "._0.png", ".thumbnails/0.png"):
         (folder / name).write_bytes(b"no image")
+    (folder / "raw.cr2").touch()
     (folder / "0 copy.png").write_bytes((folder / "0.png").read_bytes())
     with pytest.warns(UserWarning) as heard:
         assert assert_same_task(folder).counts == {"train": 6, "test": 2, "ties": 0}
-    assert "skipped 3 other files" in str(heard[0].message)
+    assert str(heard[0].message).endswith("1 files of other formats, or linked folders: 'raw.cr2'")
     assert "1 of the 9 images are copies" in str(heard[1].message)
 
 

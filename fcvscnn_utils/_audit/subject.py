@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import chain
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from torch import nn
 from .._core import seeding
 from .._core.groups import Shape
 from .._learners import probing
-from .._learners.modules import share_frozen_parts, training_mode
+from .._learners.modules import named_tensors, share_frozen_parts, tensors_of, training_mode
 from .._learners.objective import Objective
 from .._learners.recipe import Recipe
 from .float64 import Widened, in_float64
@@ -26,7 +25,7 @@ FAILURES = (RuntimeError, ValueError, TypeError, ArithmeticError, AssertionError
 
 def tensors(model: nn.Module) -> State:
     """The model's live floating-point parameters and buffers."""
-    named = chain(model.named_parameters(), model.named_buffers())
+    named = named_tensors(model).items()
     return {name: value for name, value in named if value.is_floating_point()}
 
 
@@ -132,7 +131,7 @@ class Subject:
         """A new model, from the global generators as they stand."""
         model = self.recipe.make_model()
         model = (copy.deepcopy(model) if self._copied else model).to("cpu", torch.float64)
-        if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
+        if any(map(nn.parameter.is_lazy, tensors_of(model))):
             with Widened():
                 self._try(model.eval())
         shapes = {name: value.shape for name, value in tensors(model).items()}

@@ -24,8 +24,12 @@ def address(tensor: torch.Tensor) -> int:
     return (not hidden and tensor.data_ptr()) or id(tensor)
 
 
+def named_tensors(model: nn.Module) -> dict[str, torch.Tensor]:
+    return dict(chain(model.named_parameters(), model.named_buffers()))
+
+
 def tensors_of(model: nn.Module) -> list[torch.Tensor]:
-    return list(chain(model.parameters(), model.buffers()))
+    return list(named_tensors(model).values())
 
 
 def share_frozen_parts(first: nn.Module, second: nn.Module) -> bool:

@@ -15,7 +15,7 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 from .._core import seeding
 from .._tasks.rows import Rows
 from .loop import Batch, Loop, Setup
-from .modules import cast, floats_of, training_mode
+from .modules import cast, floats_of, named_tensors, training_mode
 from .objective import Interface
 from .recipe import Recipe
 
@@ -42,10 +42,6 @@ SCHEDULERS = {
     *(lr_scheduler.StepLR, lr_scheduler.MultiStepLR, lr_scheduler.ExponentialLR),
     *(lr_scheduler.LinearLR, lr_scheduler.CosineAnnealingLR, lr_scheduler.OneCycleLR),
 }
-
-
-def _tensors(model: nn.Module) -> dict[str, torch.Tensor]:
-    return dict(chain(model.named_parameters(), model.named_buffers()))
 
 
 def _is_untouched(part: Any) -> bool:
@@ -95,7 +91,7 @@ def is_listed(recipe: Recipe, setup: Setup) -> bool:
 
 def _outline(setup: Setup) -> str:
     """All that decides how a listed setup trains, but for the numbers in its tensors."""
-    tensors = _tensors(setup.model)
+    tensors = named_tensors(setup.model)
     names = {id(each): name for name, each in tensors.items()}
     groups = [
         group | {"params": [names[id(weight)] for weight in group["params"]]}
@@ -140,7 +136,7 @@ def train_together(
     if not all(is_listed(recipe, each) for each in setups) or len(set(map(_outline, setups))) > 1:
         return []
 
-    first, each_own = setups[0], [_tensors(setup.model) for setup in setups]
+    first, each_own = setups[0], [named_tensors(setup.model) for setup in setups]
     stacked = {
         name: torch.stack([own[name].detach() for own in each_own]).requires_grad_(t.requires_grad)
         for name, t in each_own[0].items()

@@ -72,7 +72,7 @@ class Sweep:
             raise store.refusal("a single curve" if d else "a study of scaling")
         index = known.index(d) if d in known else len(known)
         test_size = min(test_size, self.source.test_rows)
-        self._job = Batch(self.fitter, store.contents.seed, test_size, options.metric, index)
+        self._job = Batch(self.fitter, store.contents.seed, test_size, index)
         if store.path is None:
             store.register(index, {"d": d}, {}, {})
         else:
@@ -82,7 +82,7 @@ class Sweep:
         self._job = job = replace(self._job, with_fingerprint=True)
         learner, task = self.fitter.description(), self.source.description()
         series: Record = {"name": learner.kind, "learner": learner, "task": task, "d": d}
-        series |= {"test_size": job.test_size, "metric": job.metric, "columns": self.columns}
+        series |= {"test_size": job.test_size, "metric": options.metric, "columns": self.columns}
         run = settings.provenance(self.fitter.device)
         run |= {} if options.n_jobs is None else {"n_jobs": self._workers}
         self._store.register(job.series, series, run, {"metric": "error"})

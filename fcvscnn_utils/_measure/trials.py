@@ -41,9 +41,9 @@ def _predicted(outputs: np.ndarray, sample: Rows, threshold: float) -> np.ndarra
     return np.where(answered, values if len(every) > 2 else values >= threshold, NO_CLASS)
 
 
-def _error(wrong: np.ndarray, y: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
+def _error(wrong: np.ndarray, y: np.ndarray, is_balanced: bool) -> tuple[float, np.ndarray]:
     """The error, and how far each row pulls it from what it would be without that row."""
-    if metric == "error":
+    if not is_balanced:
         error = int(wrong.sum()) / len(y)
         return error, (wrong - error) / len(y)
     _, classes, counts = np.unique(y, return_inverse=True, return_counts=True)
@@ -58,7 +58,6 @@ class Batch:
     fitter: Fitter
     seed: int
     test_size: int
-    metric: str = "error"
     series: int = 0
     # Whether the first trial says enough of itself to be recognized when it is run again.
     with_fingerprint: bool = False
@@ -93,12 +92,13 @@ class Batch:
 
     def _score(self, draw: Draw, outputs: Outputs) -> Trial:
         threshold, found = self.fitter.threshold, dict[str, object]()
-        scores = np.concatenate(outputs)
-        # A constant -1 is a label, and says nothing of the scale of the learner's other answers.
-        are_scores = len(draw.train.classes) == 2 and scores.shape[1] == 1 and (scores != -1).any()
-        if threshold is None and are_scores:
+        if threshold is None and len(draw.train.classes) == 2 and outputs[1].shape[1] == 1:
+            scores = np.concatenate(outputs)
+            low, high = float(scores.min()), float(scores.max())
+            # A constant -1 is a label, and says nothing of the scale of other answers.
+            if not low == high == -1:
+                found["score_range"] = [low, high]
             # One trial cannot tell probabilities from scores that all mean +1, so it keeps both.
-            low, high = found["score_range"] = [float(scores.min()), float(scores.max())]
             if low >= 0 and high <= 1:
                 threshold, found["if_signed"] = 0.5, self._errors(draw, outputs, 0)
         if self.with_fingerprint and draw.trial == self.trials[0]:
@@ -108,7 +108,9 @@ class Batch:
 
     def _errors(self, draw: Draw, outputs: Outputs, threshold: float) -> Record:
         (train_error, _), (test_error, influence) = (
-            _error(_predicted(each, draw.train, threshold) != rows.y, rows.y, self.metric)
+            _error(
+                _predicted(each, draw.train, threshold) != rows.y, rows.y, draw.source.is_balanced
+            )
             for each, rows in zip(outputs, (draw.train, draw.test), strict=True)
         )
         found: Record = {"train_error": train_error, "test_error": test_error}
